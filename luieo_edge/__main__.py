@@ -1,0 +1,4 @@
+from luieo_edge.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""INT8: which frames, which ranges, which layers, and the gate that a model must pass."""

@@ -1,0 +1,92 @@
+"""Choosing which layers go to INT8, and refusing a model that has lost too much."""
+
+import logging
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from luieo_edge.calibration.frames import Material
+from luieo_edge.calibration.gate import Gate
+from luieo_edge.calibration.policy import Policy
+from luieo_edge.calibration.quantise import Quantiser
+from luieo_edge.calibration.ranges import collect
+from luieo_edge.errors import LuieoError
+from luieo_edge.evaluation.cost import layers
+from luieo_edge.export.convert import convert
+from luieo_edge.export.verify import on_cpu
+from luieo_edge.images import Array
+from luieo_edge.progress import track
+from luieo_edge.runtime.backends.base import Tensors
+from luieo_edge.runtime.backends.onnxruntime import Session
+from luieo_edge.runtime.threads import default_threads
+from luieo_edge.spec import ModelSpec
+
+log = logging.getLogger(__name__)
+
+PROBE_MACS = 2e9  # Of frames, for each layer that is tried alone.
+HARMLESS = 1e-3  # A share of the damage that is not worth a layer's leaving INT8.
+
+
+def calibrate(plain: onnx.ModelProto, wanted: ModelSpec, material: Material, policy: Policy) -> onnx.ModelProto:
+    """`plain` with Q/DQ nodes, if it passes the gate."""
+    inputs, source = [frame[None] for frame in material.frames], plain.SerializeToString()
+    quantiser = Quantiser(plain, wanted.target)
+    quantiser.histograms = collect(plain, quantiser.tensors(quantiser.layers), inputs)
+    macs = {layer.name: layer.macs for layer in layers(source, {"image": inputs[0]})}
+    total = sum(macs.values())
+    shares = {name: macs[name] / total for name in quantiser.layers}
+    probes = inputs[: int(np.clip(PROBE_MACS / total, 1, 12))]
+    chosen = choose(_damage_by_layer(quantiser, probes), shares, policy.min_int8)
+    share = sum(shares[name] for name in chosen)
+    log.info("%d of %d layers and %.1f%% of the MACs are INT8", len(chosen), len(macs), 100 * share)
+
+    quantised = quantiser.write(chosen)
+    candidate = convert(quantised, replace(wanted, frame=None)).SerializeToString()
+    with on_cpu(source, Path("FP32")) as before, on_cpu(candidate, Path("INT8")) as after:
+        gate = Gate(before, after, material)
+        failures = gate.failures(policy)
+    if failures:
+        raise LuieoError(
+            f"INT8 was not written: {'; '.join(failures)}. Try frames more like your water, "
+            f"a --min-int8 below {share:.2f}, or --precision fp16."
+        )
+    return quantised
+
+
+def choose(damage: dict[str, float], shares: dict[str, float], min_share: float) -> set[str]:
+    """All layers but those that do most damage for their MACs, while `min_share` of the MACs remain."""
+    chosen, spare = set(shares), sum(shares.values()) - min_share
+    for name in sorted(shares, key=lambda name: -damage[name] / shares[name]):
+        if shares[name] <= spare and damage[name] > HARMLESS * sum(damage.values()):
+            chosen.remove(name)
+            spare -= shares[name]
+    return chosen
+
+
+def _damage_by_layer(quantiser: Quantiser, probes: list[Array]) -> dict[str, float]:
+    """How far the outputs move when each layer alone is INT8."""
+
+    def outputs(layers: Collection[str]) -> list[Tensors]:
+        session = Session(quantiser.write(layers).SerializeToString(), default_threads())
+        return [session.run({"image": image}) for image in probes]
+
+    expected = outputs([])
+    return {
+        name: sum(map(_damage, expected, outputs([name])))
+        for name in track(quantiser.layers, "Trying each layer", len(quantiser.layers), "layers")
+    }
+
+
+def _damage(expected: Tensors, actual: Tensors) -> float:
+    """Squared errors of the picture at mid-grey, and of the scores and box sides of likely animals."""
+    moved = {name: actual[name][0] - expected[name][0] for name in expected}
+    damage = np.square(moved["gain"] * 0.5 + moved["offset"]).mean() + np.square(moved["colour"].sum(1) / 2).mean()
+    if "scores" in expected:
+        boxes, weight = expected["boxes"][0], expected["scores"][0].max(1) ** 2
+        sides = np.tile(boxes[:, 2:] - boxes[:, :2], 2).clip(8)
+        errors = np.square(moved["scores"]).sum() + 4 * weight @ np.square(moved["boxes"] / sides).sum(1)
+        damage += errors / (weight.sum() + 1)
+    return float(damage)

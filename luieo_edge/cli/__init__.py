@@ -1,0 +1,1 @@
+"""The `luieo` command: a thin layer over the rest of the package."""

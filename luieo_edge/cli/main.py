@@ -1,0 +1,66 @@
+"""The command list, and the one place where errors become a line and an exit status."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from luieo_edge import __version__
+from luieo_edge.cli import convert, measure, run, train
+from luieo_edge.cli.options import option
+from luieo_edge.errors import LuieoError, first_line
+from luieo_edge.runtime.addresses import redact
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    version: Annotated[bool, option("Print the version.", "--version", callback=_print_version, is_eager=True)] = False,
+) -> None:
+    """Underwater image enhancement and object detection in one network. Start with `luieo demo`."""
+
+
+for name, command in {
+    "demo": run.demo,
+    "run": run.run,
+    "train": train.train,
+    "eval": measure.evaluate,
+    "simulate": train.simulate,
+    "export": convert.export,
+    "build": convert.build,
+    "bench": measure.bench,
+    "info": measure.info,
+    "doctor": measure.doctor,
+}.items():
+    app.command(name)(command)
+
+
+class _StandardError(logging.Handler):
+    """Looks the stream up for each line, as a progress bar swaps it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if os.environ.get("RANK", "0") == "0" or record.levelno > logging.INFO:
+            print(record.getMessage(), file=sys.stderr, flush=True)
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    log = logging.getLogger("luieo_edge")
+    log.handlers, log.propagate = [_StandardError()], False
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="luieo")
+    except LuieoError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        where = redact(str(error.filename)) if error.filename else "a file"
+        sys.exit(f"Error: cannot use {where}: {first_line(error)}. Check the path, its permissions and the free space.")

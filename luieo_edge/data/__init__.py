@@ -1,0 +1,1 @@
+"""Readers for the data sets that users bring. Nothing here imports torch."""

@@ -1,0 +1,97 @@
+"""COCO JSON, as RUOD, DUO, UODD, CVAT and Roboflow write it."""
+
+import json
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from luieo_edge.data.labels import BoxSet
+from luieo_edge.data.splits import SPLIT_NAMES, Split, search_order
+from luieo_edge.errors import LuieoError, first_line
+from luieo_edge.images import list_images
+
+
+def find_coco(root: Path, split: Split) -> Path | None:
+    """The annotation file of `split` in or just below `root`."""
+    files = [path for glob in ("*.json", "*/*.json") for path in sorted(root.glob(glob))]
+    files = [path for path in files if not path.name.startswith(".")]
+    splits = {path: _split_of(path.relative_to(root)) for path in files}
+    for wanted in search_order(split):
+        matches = [path for path in files if splits[path] == wanted]
+        if len(matches) > 1:
+            raise LuieoError(f"Both {matches[0]} and {matches[1]} could be meant. Name the file.")
+        if matches:
+            return matches[0]
+    if len(files) == 1 and (splits[files[0]] is None or files[0].parent == root):
+        return files[0]
+    return None
+
+
+def _split_of(path: Path) -> Split | None:
+    words = set(re.findall("[a-z]+", str(path).lower()))
+    return next((split for split, names in SPLIT_NAMES.items() if words & set(names)), None)
+
+
+def read_coco(path: Path) -> BoxSet:
+    try:
+        return _parse(path, json.loads(path.read_bytes()))
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        cause = f"nothing under {error}" if isinstance(error, KeyError) else first_line(error)
+        raise LuieoError(f"{path} is not COCO JSON ({cause}). Export it again.") from error
+
+
+def _parse(path: Path, document: dict[str, Any]) -> BoxSet:
+    annotations = document["annotations"]
+    used = {int(annotation["category_id"]) for annotation in annotations}
+    parents = {category.get("supercategory") for category in document["categories"]}
+    # Roboflow lists the project's name as a category 0 that no box uses.
+    names = {
+        int(category["id"]): str(category["name"])
+        for category in document["categories"]
+        if int(category["id"]) in used or int(category["id"]) or category["name"] not in parents
+    }
+    if unknown := used - set(names):
+        raise LuieoError(f"{path} uses category {min(unknown)} but does not name it. Add it.")
+    ids = sorted(names)
+    found = BoxSet(path, tuple(names[i] for i in ids), category_ids=tuple(ids))
+    index = {category: i for i, category in enumerate(ids)}
+    rows = defaultdict(list)
+    for annotation in annotations:
+        left, top, width, height = map(float, annotation["bbox"])
+        kind, crowd = index[int(annotation["category_id"])], int(annotation.get("iscrowd") or 0)
+        rows[str(annotation["image_id"])].append([left, top, left + width, top + height, kind, crowd])
+    files = [str(image["file_name"]).replace("\\", "/") for image in document["images"]]
+    for image, file in zip(document["images"], _locate(path, files), strict=True):
+        if file is None:
+            found.remarks["listed images not found"] += 1
+            continue
+        extent = int(image.get("width") or 0), int(image.get("height") or 0)
+        found.add(file, rows[str(image["id"])], extent if all(extent) else None)
+    return found
+
+
+def _locate(path: Path, files: list[str]) -> list[Path | None]:
+    """The listed pictures, from the folder near the annotation file that holds most of them."""
+    here = path.absolute().parent
+    near = {here, here.parent}
+    for _ in range(2):
+        near |= {child for folder in near for child in folder.glob("*/") if child.is_dir()}
+    split = _split_of(Path(here.name, path.name))
+    probes = files[:: max(1, len(files) // 50)]
+
+    def merit(folder: Path) -> tuple[int, bool, bool, int]:
+        # Splits often reuse file names, so the folder named like the annotations wins a tie.
+        same_split = _split_of(folder.relative_to(here.parent)) == split
+        held = sum((folder / name).is_file() for name in probes)
+        return held, same_split, folder.is_relative_to(here), -len(folder.parts)
+
+    folder = max(sorted(near), key=merit)
+    if merit(folder)[0]:
+        return [folder / name if (folder / name).is_file() else None for name in files]
+    # The file lists another machine's paths: match by name, where a name is unique.
+    by_name = defaultdict(list)
+    for image in list_images(here) or list_images(here.parent):
+        by_name[image.name].append(image)
+    matches = [by_name[Path(name).name] for name in files]
+    return [match[0] if len(match) == 1 else None for match in matches]

@@ -1,0 +1,1 @@
+"""A synthetic dive, for trying the product with no footage."""

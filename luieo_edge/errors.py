@@ -1,0 +1,11 @@
+"""The one error that users are meant to see."""
+
+
+class LuieoError(Exception):
+    """Something the user can mend. The message is one line: the cause, then the remedy."""
+
+
+def first_line(error: BaseException) -> str:
+    """The part of a library's error that is worth quoting in one of ours."""
+    text = getattr(error, "strerror", None) or str(error)
+    return text.strip().partition("\n")[0].rstrip(".") or type(error).__name__

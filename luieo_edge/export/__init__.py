@@ -1,0 +1,1 @@
+"""checkpoint → ONNX → engine. Only `trace` imports torch."""

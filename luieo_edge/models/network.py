@@ -1,0 +1,82 @@
+"""What every architecture offers to training and export."""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from luieo_edge.errors import LuieoError
+from luieo_edge.spec import ModelSpec, Switches
+
+
+class Candidates(NamedTuple):
+    """One box for each of the A cells of all pyramid levels, in input pixels."""
+
+    logits: Tensor
+    """B×A×classes."""
+    boxes: Tensor
+    """B×A×4 left, top, right, bottom."""
+    centres: Tensor
+    """A×2."""
+
+
+class Correction(NamedTuple):
+    """enhanced = gain · clamp(colour · [pixel, 1]) + offset, on 0–1 BGR."""
+
+    colour: Tensor
+    """B×3×4."""
+    gain: Tensor
+    """B×3×h×w, stretched bilinearly over the frame."""
+    offset: Tensor
+    """B×3×h×w."""
+
+    def apply(self, pixels: Tensor) -> Tensor:
+        """B×3×H×W pixels of any size, corrected but not yet clamped."""
+        mixed = torch.baddbmm(self.colour[..., 3:], self.colour[..., :3], pixels.flatten(2))
+        maps = torch.cat([self.gain, self.offset], 1).contiguous()
+        gain, offset = F.interpolate(maps, pixels.shape[2:], mode="bilinear").chunk(2, 1)
+        return gain * mixed.view(pixels.shape).clamp(0, 1) + offset
+
+
+@dataclass
+class Prediction:
+    candidates: Candidates | None = None
+    correction: Correction | None = None
+    """From a network that predicts maps."""
+    clean: Tensor | None = None
+    """B×3×H×W, 0–1 BGR, from a network that predicts the picture itself."""
+    light: Tensor | None = None
+    transmission: Tensor | None = None
+    curve: Tensor | None = None
+
+
+class Network(nn.Module):
+    """Takes B×H×W×3 uint8 BGR, with H and W multiples of 32."""
+
+    SWITCHES: ClassVar[Switches] = {}
+    SIZE: ClassVar[int]
+    """The default long side of the input."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__()
+        if unknown := set(spec.switches) - set(self.SWITCHES):
+            raise LuieoError(f"{spec.arch} has no switch `{min(unknown)}`. Use: {', '.join(self.SWITCHES)}.")
+        self.spec = spec
+        self.switches = self.SWITCHES | spec.switches
+
+    def forward(self, image: Tensor, detect: bool = True, enhance: bool = True) -> Prediction:
+        raise NotImplementedError
+
+    def load_pretrained(self, images: Tensor) -> None:
+        """Start from published weights, if there are any, fitted to a batch of training images."""
+
+    def frozen(self) -> list[nn.Module]:
+        """The parts that training leaves as they are."""
+        return []
+
+
+def unit_pixels(image: Tensor) -> Tensor:
+    """B×H×W×3 uint8 as B×3×H×W, 0–1."""
+    return image.float().permute(0, 3, 1, 2) * (1 / 255)

@@ -1,0 +1,1 @@
+"""source → frame → back end → result → sinks. Only the PyTorch back end imports torch."""

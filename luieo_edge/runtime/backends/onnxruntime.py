@@ -1,0 +1,131 @@
+"""ONNX Runtime, on the CPU or on CUDA."""
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import onnxruntime as ort
+
+from luieo_edge.errors import LuieoError
+from luieo_edge.extras import needs
+from luieo_edge.runtime.backends.base import (
+    STATE_IN,
+    STATE_OUT,
+    Backend,
+    Runner,
+    Size,
+    Tensors,
+    UnusableError,
+    check_frame,
+)
+from luieo_edge.spec import ModelSpec
+
+CUDA = "CUDAExecutionProvider"
+FIXED_SHAPES = 3  # A session for one shape is a tenth faster. Later shapes share a general one.
+
+
+class Session:
+    def __init__(
+        self,
+        model: bytes,
+        threads: int,
+        gpu: int | None = None,
+        shape: Size | None = None,
+        optimise: bool = True,
+    ) -> None:
+        ort.disable_telemetry_events()
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 4
+        # Idle workers would otherwise spin on the cores that decoding and correction need.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Without this, INT8 sums overflow on x86 processors that lack VNNI.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        if not optimise:
+            options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        for name, value in zip(("width", "height"), shape or (), strict=False):
+            options.add_free_dimension_override_by_name(name, value)
+        providers: list[Any] = [] if gpu is None else [(CUDA, {"device_id": gpu})]
+        providers.append("CPUExecutionProvider")
+        self._session = ort.InferenceSession(model, options, providers, enable_fallback=0)
+        # With no usable GPU, onnxruntime-gpu carries on on the CPU and only logs that.
+        if gpu is not None and CUDA not in self._session.get_providers():
+            raise _no_cuda(gpu)
+        self.metadata = self._session.get_modelmeta().custom_metadata_map
+        self._outputs = [value.name for value in self._session.get_outputs()]
+        self._gpu = gpu
+        self._state: Tensors = {}
+
+    def run(self, inputs: Tensors) -> Tensors:
+        values = self._session.run(self._outputs, inputs) if self._gpu is None else self._run_bound(inputs)
+        return dict(zip(self._outputs, values, strict=True))
+
+    def submit(self, inputs: Tensors) -> Callable[[], Tensors]:
+        outputs = self.run(inputs | self._state)
+        if STATE_OUT in outputs:
+            self._state = {STATE_IN: outputs.pop(STATE_OUT)}
+        return lambda: outputs
+
+    def _run_bound(self, inputs: Tensors) -> Any:
+        binding = self._session.io_binding()
+        for name, value in inputs.items():
+            binding.bind_cpu_input(name, value)
+        for name in self._outputs:
+            binding.bind_output(name, "cuda", self._gpu)
+        self._session.run_with_iobinding(binding)
+        return binding.copy_outputs_to_cpu()
+
+
+class OnnxRuntimeBackend(Backend):
+    def __init__(self, path: Path, threads: int, gpu: int | None = None, model: bytes | None = None) -> None:
+        """`model` stands in for the file's content."""
+        if gpu is not None and CUDA not in ort.get_available_providers():
+            raise UnusableError("This ONNX Runtime has no CUDA. Replace it with onnxruntime-gpu.")
+        self._model = path.read_bytes() if model is None else model
+        self.spec = read_spec(path, self._model)
+        self.threads, self._gpu, self.fixed_size = threads, gpu, self.spec.frame is not None
+        where = "the CPU" if gpu is None else f"CUDA device {gpu}"
+        self.description = f"ONNX Runtime {ort.__version__} on {where}"
+        self._literal = gpu is None and self.spec.half
+        if self._literal:
+            with needs("train", "An FP16 graph on the CPU"):
+                from luieo_edge.export.graphs import parse_onnx
+                from luieo_edge.export.half import rounded_like_half
+            self._model = rounded_like_half(parse_onnx(self._model, path)[0]).SerializeToString()
+            self.description += ", rounding to FP16 as a GPU would"
+        self._fixed: dict[Size, Session] = {}
+        if gpu is not None:
+            try:
+                self._general  # noqa: B018
+            except Exception as error:  # ONNX Runtime's errors share no narrower base.
+                raise _no_cuda(gpu) from error
+
+    @cached_property
+    def _general(self) -> Session:
+        return Session(self._model, self.threads, self._gpu, None, not self._literal)
+
+    def runner(self, shape: Size) -> Runner:
+        if shape not in self._fixed and len(self._fixed) < FIXED_SHAPES:
+            self._fixed[shape] = Session(self._model, self.threads, self._gpu, shape, not self._literal)
+        return self._fixed.get(shape) or self._general
+
+    def frame_runner(self, frame: Size, size: int, varied: bool) -> Runner | None:
+        check_frame(self.spec, frame)
+        return self._general if self.spec.frame else None
+
+
+def read_spec(path: Path, model: bytes) -> ModelSpec:
+    """Without the `onnx` package, which takes half a second to import."""
+    try:
+        metadata = Session(model, 1, optimise=False).metadata
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        raise LuieoError(
+            f"{path} is damaged, or not a model that ONNX Runtime {ort.__version__} reads. "
+            "Copy it again, or make it with `luieo export`."
+        ) from error
+    return ModelSpec.from_metadata(metadata, path)
+
+
+def _no_cuda(gpu: int) -> UnusableError:
+    return UnusableError(f"ONNX Runtime cannot use CUDA device {gpu}. Run `luieo doctor`, or use --device cpu.")

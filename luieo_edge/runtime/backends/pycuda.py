@@ -1,0 +1,67 @@
+"""The CUDA layer over pycuda, which many Jetsons already have. It has no graphs."""
+
+import atexit
+import threading
+from contextlib import ExitStack
+from typing import Any
+
+from luieo_edge.errors import first_line
+from luieo_edge.images import Array
+from luieo_edge.runtime.backends.base import UnusableError
+from luieo_edge.runtime.backends.cuda import Cuda
+
+
+class PyCuda(Cuda):
+    def __init__(self, device: int) -> None:
+        try:
+            from pycuda import driver
+
+            driver.init()
+            gpu = driver.Device(device)
+        except Exception as error:  # With no driver, even the import fails.
+            raise UnusableError(f"CUDA cannot be used ({first_line(error)}). Check that `nvidia-smi` works.") from error
+        self._driver, self.device, self.name = driver, device, gpu.name()
+        self.capability = "sm{}{}".format(*gpu.compute_capability())
+        self._context = gpu.retain_primary_context()  # The one that TensorRT uses.
+        self.activate()
+
+    def activate(self) -> None:
+        if self._driver.Context.get_current() is None:
+            self._context.push()
+            if threading.current_thread() is threading.main_thread():
+                atexit.register(self._context.pop)
+
+    def memory(self, size: int, owner: ExitStack) -> int:
+        allocation = self._driver.mem_alloc(size)
+        owner.callback(allocation.free)
+        self._driver.memset_d8(allocation, 0, size)
+        self._driver.Context.synchronize()
+        return int(allocation)
+
+    def pinned(self, shape: tuple[int, ...], dtype: Any, owner: ExitStack) -> Array:
+        array: Array = self._driver.pagelocked_empty(shape, dtype)
+        return array
+
+    def stream(self, owner: ExitStack) -> Any:
+        return self._driver.Stream()
+
+    def handle(self, stream: Any) -> int:
+        return int(stream.handle)
+
+    def event(self, owner: ExitStack) -> Any:
+        return self._driver.Event()
+
+    def upload(self, address: int, source: Array, stream: Any) -> None:
+        self._driver.memcpy_htod_async(address, source, stream)
+
+    def download(self, destination: Array, address: int, stream: Any) -> None:
+        self._driver.memcpy_dtoh_async(destination, address, stream)
+
+    def record(self, event: Any, stream: Any) -> None:
+        event.record(stream)
+
+    def wait(self, stream: Any, event: Any) -> None:
+        stream.wait_for_event(event)
+
+    def synchronise(self, event: Any) -> None:
+        event.synchronize()

@@ -1,0 +1,22 @@
+"""The cap on a live recording's disk use."""
+
+import math
+from threading import Lock
+
+from luieo_edge.errors import LuieoError
+
+
+class Budget:
+    """Shared by all of a run's files. Reaching it stops the recording; nothing is deleted."""
+
+    def __init__(self, gigabytes: float = math.inf) -> None:
+        self.gigabytes, self.used = gigabytes, 0
+        self._lock = Lock()
+
+    def spend(self, size: int) -> None:
+        with self._lock:
+            self.used += size
+            if self.used > self.gigabytes * 1e9:
+                raise LuieoError(
+                    f"The recordings have reached {self.gigabytes:g} GB. Move them away, or raise --max-disk."
+                )

@@ -1,0 +1,87 @@
+"""A sink on a thread of its own."""
+
+import logging
+import time
+from collections import deque
+from threading import Condition, Thread
+
+import av
+
+from luieo_edge.errors import LuieoError, first_line
+from luieo_edge.runtime.result import Result
+from luieo_edge.runtime.sinks.base import Sink
+
+log = logging.getLogger(__name__)
+
+FLUSH_SECONDS = 0.5
+FILE_DEPTH = 3
+LIVE_DEPTH = 20  # Rides out a disk that pauses, yet a kill loses under a second of it.
+
+
+class Outlet:
+    """From a file, `put` waits for the sink. Live, it never waits: the oldest frame is dropped."""
+
+    def __init__(self, sink: Sink, live: bool) -> None:
+        self.sink, self._live = sink, live
+        self.error: Exception | None = None
+        """Why the sink stopped. It takes no more frames after that."""
+        self.dropped = 0
+        self._depth = FILE_DEPTH if not live else LIVE_DEPTH if sink.records else 1
+        self._waiting: deque[Result] = deque()
+        self._changed = Condition()
+        self._closing = False
+        self._thread = Thread(target=self._work, name="sink", daemon=True)
+        self._thread.start()
+
+    def put(self, result: Result) -> None:
+        with self._changed:
+            if not self._live:
+                self._changed.wait_for(lambda: len(self._waiting) < self._depth or self.error)
+            if self.error:
+                return
+            if len(self._waiting) == self._depth:
+                self._waiting.popleft()
+                self.dropped += 1
+            self._waiting.append(result)
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        """Write what is waiting, and close the sink."""
+        with self._changed:
+            self._closing = True
+            self._changed.notify_all()
+        self._thread.join()
+
+    def _work(self) -> None:
+        for stage in (self._drain, self.sink.close):
+            try:
+                stage()
+            except Exception as error:
+                self._fail(error)
+
+    def _drain(self) -> None:
+        flushed = time.monotonic()
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._closing, FLUSH_SECONDS)
+                if self._closing and not self._waiting:
+                    return
+                result = self._waiting.popleft() if self._waiting else None
+                self._changed.notify_all()
+            if result:
+                self.sink.write(result)
+            if self._live and time.monotonic() - flushed >= FLUSH_SECONDS:
+                flushed = time.monotonic()
+                self.sink.flush()
+
+    def _fail(self, error: Exception) -> None:
+        if isinstance(error, OSError | av.FFmpegError):
+            error = LuieoError(
+                f"Cannot write {self.sink.name}: {first_line(error)}. Free some space, or choose another place."
+            )
+        with self._changed:
+            if self._live and not self.error:
+                log.error("Recording stopped, and the view goes on. %s", error)
+            self.error = self.error or error
+            self._waiting.clear()
+            self._changed.notify_all()

@@ -1,0 +1,69 @@
+"""Keeping the correction steady from frame to frame."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from luieo_edge.images import Array
+from luieo_edge.runtime.correction import Correction
+
+SETTLE_SECONDS = 1.5
+"""The time constant in a still scene."""
+MOVING = 3.0
+"""The scene's change, in grey levels, at which the correction follows twice as fast."""
+CUT_LEVELS, CUT_SHARE = 30.0, 0.6
+"""A cut changes most of the picture by this many grey levels, or this share of its contrast."""
+
+
+class Steering(NamedTuple):
+    blend: float = 1.0
+    """The share of this frame's own correction; the rest is the running one."""
+    shift: tuple[float, ...] = (0.0, 0.0, 0.0)
+    """How much brighter, in 0–1 BGR, this frame is than those that made the running correction."""
+
+
+class Smoother:
+    """Steers by the clock and by medians over the picture, which a lamp or a fish cannot move."""
+
+    def __init__(self) -> None:
+        self._time = -math.inf
+        self._last = self._running = np.zeros((1, 3), np.float32)
+
+    def steer(self, frame: Array, time: float) -> Steering:
+        step = max(1, min(frame.shape[:2]) // 72)
+        sample = cv2.resize(frame, (128, 72), interpolation=cv2.INTER_NEAREST if step > 1 else cv2.INTER_LINEAR)
+        cells = cv2.resize(sample.astype(np.float32), (16, 9), interpolation=cv2.INTER_AREA).reshape(-1, 3)
+        elapsed, jump = time - self._time, cells - self._last
+        contrast = _typical(cells - _middle(cells))
+        cut = _typical(jump) > CUT_LEVELS or _typical(jump - _middle(jump)) > CUT_SHARE * contrast + 2
+        blend = 1.0
+        if not cut and elapsed >= 0:
+            pace = 1 + (_typical(cells - self._running) / MOVING) ** 2
+            blend = 1 - math.exp(-elapsed * pace / SETTLE_SECONDS)
+        self._time, self._last = time, cells
+        self._running = self._running + blend * (cells - self._running)
+        # A steady gain would magnify the camera's own flicker, so that is taken off first.
+        return Steering(blend, tuple((_middle(cells - self._running) / 255).tolist()))
+
+
+def _middle(values: Array) -> Array:
+    """The mean of the middle half of the rows: as robust as a median, and less noisy."""
+    quarter = len(values) // 4
+    middle: Array = np.sort(values, 0)[quarter:-quarter].mean(0)
+    return middle
+
+
+def _typical(differences: Array) -> float:
+    return float(_middle(np.abs(differences)).mean())
+
+
+def steer(own: Correction, running: Correction | None, steering: Steering) -> tuple[Correction, Correction]:
+    """The new running correction, and the one to apply to this frame."""
+    if running is None or steering.blend == 1:
+        return own, own
+    running = Correction(*(old + steering.blend * (new - old) for old, new in zip(running, own, strict=True)))
+    colour = running.colour.copy()
+    colour[:, 3] -= colour[:, :3] @ steering.shift
+    return running, running._replace(colour=colour)

@@ -1,0 +1,103 @@
+"""A video file, with every frame and its exact time."""
+
+import math
+from collections.abc import Generator, Iterator
+from fractions import Fraction
+from itertools import islice
+from pathlib import Path
+
+import av
+
+from luieo_edge.errors import LuieoError, first_line
+from luieo_edge.images import Array
+from luieo_edge.runtime.frame import Frame
+from luieo_edge.runtime.pixels import Converter
+from luieo_edge.runtime.sources.base import Source
+from luieo_edge.runtime.threads import read_ahead
+
+SEEK_SECONDS = 1
+
+
+def open_file(path: Path) -> av.container.InputContainer:
+    # An absolute path keeps a colon in the name from being read as a protocol.
+    return av.open(str(path.absolute()), metadata_errors="replace")
+
+
+class VideoFile(Source):
+    kind = "video"
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(str(path))
+        self.path, self.files = path, [path]
+        try:
+            self._container = open_file(path)
+        except av.FFmpegError as error:
+            raise LuieoError(
+                f"{path} is damaged, or not a video or picture ({first_line(error)}). "
+                "Copy it again, or convert it to MP4."
+            ) from error
+        stream = self._container.streams.best("video")
+        if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+            self._container.close()
+            raise LuieoError(f"{path} has no video track that can be read. Convert it to MP4.")
+        self._stream = stream
+        stream.thread_type = "AUTO"
+        self.rate = Fraction(stream.guessed_rate or stream.average_rate or self.rate)
+        self.time_base = Fraction(stream.time_base or 1 / self.rate)
+        self.pixel_aspect = stream.sample_aspect_ratio
+        self.start = (stream.start_time or 0) * self.time_base
+        """The file's own time of its first frame."""
+        self._seconds = (self._container.duration or 0) / av.time_base
+        self.count = stream.frames or round(self._seconds * self.rate) or None
+
+    def frames(self) -> Generator[Frame, None, None]:
+        return read_ahead(self._convert())
+
+    def sample(self, count: int) -> Iterator[Array]:
+        """Up to about `count` frames, spread over the video. A long one is read only at key frames."""
+        converter = Converter()
+        if self._seconds / count > SEEK_SECONDS:
+            for number in range(count):
+                time = self.start + Fraction(self._seconds * number / count)
+                self._container.seek(round(time / self.time_base), stream=self._stream)
+                yield from map(converter.to_bgr, islice(self._decode(), 1))
+        else:
+            step = max(1, math.ceil((self.count or 0) / count))
+            yield from map(converter.to_bgr, islice(self._decode(), 0, 2 * count * step, step))
+
+    def _convert(self) -> Iterator[Frame]:
+        converter, tick = Converter(), self.time_base
+        index, last, end = -1, -tick, Fraction(0)
+        for index, picture in enumerate(self._decode()):
+            stamp = end if picture.pts is None else picture.pts * tick - self.start
+            if stamp <= last:  # Raw streams and joined clips repeat or lack times.
+                stamp = end
+            duration = picture.duration * tick or max(1 / self.rate, tick)
+            last, end = stamp, stamp + duration
+            if index == 0 and picture.rotation % 180 and self.pixel_aspect:
+                self.pixel_aspect = 1 / self.pixel_aspect
+            yield Frame(converter.to_bgr(picture), index, stamp, duration)
+        if index < 0:
+            self.failures = [f"{self.path} holds no frames that can be read. Copy it again."]
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        packets = damaged = 0
+        try:
+            for packet in self._container.demux(self._stream):
+                packets += packet.size > 0
+                damaged += packet.is_corrupt
+                try:
+                    yield from self._stream.decode(packet)
+                except av.FFmpegError:
+                    damaged += 1
+        except av.FFmpegError:
+            damaged += 1
+        # Only MP4's index counts exactly the frames that are stored.
+        if damaged or ("mp4" in self._container.format.name and packets < len(self._stream.index_entries)):
+            self.failures.append(
+                f"{self.path} is damaged or cut short, so only the readable frames were done. Copy it again."
+            )
+
+    def close(self) -> None:
+        super().close()
+        self._container.close()

@@ -1,0 +1,114 @@
+"""Random views of a frame, other water over it, and the faults of cheap cameras."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from luieo_edge.images import Array, to_uint8
+from luieo_edge.models.physics import Water
+from luieo_edge.preprocess import resize
+
+Rng = np.random.Generator
+
+
+def log_uniform(rng: Rng, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+@dataclass(frozen=True)
+class View:
+    """A window of a frame, resized and perhaps mirrored."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+    shape: tuple[int, int]
+    mirrored: bool
+
+    @classmethod
+    def draw(cls, rng: Rng, frame: Array, shape: tuple[int, int], zoom: tuple[float, float]) -> "View":
+        """A window that comes out at `shape`, magnified by `zoom` across and down if it fits."""
+        height, width = frame.shape[:2]
+        wanted = np.divide(shape, zoom)
+        wanted /= max(1, wanted[0] / width, wanted[1] / height)
+        across, down = (max(1, round(side)) for side in wanted)
+        # Drawing past the ends and clipping shows the frame's edges as often as its middle.
+        left, top = (int(np.clip(rng.uniform(-0.25, 1.25), 0, 1) * slack) for slack in (width - across, height - down))
+        return cls(left, top, across, down, shape, rng.random() < 0.5)
+
+    def of(self, pixels: Array) -> Array:
+        window = pixels[self.top : self.top + self.height, self.left : self.left + self.width]
+        view = resize(window, self.shape)
+        return cv2.flip(view, 1) if self.mirrored else view
+
+    def boxes(self, boxes: Array) -> tuple[Array, Array]:
+        """N×4 boxes in the view, clipped to it, and the share of each that it shows."""
+        scale = np.divide(self.shape, (self.width, self.height))
+        corners = (boxes.reshape(-1, 2, 2) - (self.left, self.top)) * scale
+        if self.mirrored:
+            corners[..., 0] = self.shape[0] - corners[:, ::-1, 0]
+        clipped = corners.clip(0, self.shape)
+        whole, shown = (np.diff(c, axis=1).prod((1, 2)) for c in (corners, clipped))
+        return clipped.reshape(-1, 4).astype(np.float32), shown / np.maximum(whole, 1e-6)
+
+
+def smooth_field(rng: Rng, shape: tuple[int, int], cells: int = 3) -> Array:
+    """A slowly varying field of about 0–1, at `shape` (width, height)."""
+    return cv2.resize(rng.random((cells, cells), np.float32), shape, interpolation=cv2.INTER_CUBIC)
+
+
+def more_water(rng: Rng, frame: Array) -> Array:
+    """`frame` behind a few more metres of simulated water."""
+    # Table II's κ buries a scene that is already under water, so the veil is thinner here.
+    water = replace(
+        Water.draw(rng),
+        kappa=log_uniform(rng, 0.03, 0.5),
+        depth=rng.uniform(1, 10),
+        daylight_weight=rng.uniform(0.6, 1),
+    )
+    light, transmission = water.maps(1 + smooth_field(rng, (16, 16)).clip(0) * rng.uniform(0.5, 3))
+    through, veil = (
+        cv2.resize(to_uint8(values), (frame.shape[1], frame.shape[0]))
+        for values in (transmission, light * (1 - transmission))
+    )
+    return cv2.add(cv2.multiply(frame, through, scale=1 / 255), veil)
+
+
+def other_colours(rng: Rng, frame: Array) -> Array:
+    """Another white balance, saturation and tone curve."""
+    saturation = rng.uniform(0.5, 1.3)
+    matrix = saturation * np.eye(3) + (1 - saturation) / 3 + rng.normal(0, 0.06, (3, 3))
+    matrix *= log_uniform(rng, 0.6, 1.2) * rng.uniform(0.8, 1.1, (3, 1))
+    curve = to_uint8(np.linspace(0, 1, 256) ** log_uniform(rng, 0.7, 1.4))
+    return cv2.LUT(cv2.transform(frame, matrix), curve)
+
+
+def add_noise(rng: Rng, frame: Array, sigma: float) -> Array:
+    noise = rng.standard_normal(frame.shape, np.float32) * sigma
+    return cv2.add(frame, noise, dtype=cv2.CV_8U)
+
+
+def camera_faults(rng: Rng, frame: Array) -> Array:
+    """Sometimes blur, sensor noise and hard compression."""
+    if rng.random() < 0.15:
+        frame = cv2.GaussianBlur(frame, (0, 0), rng.uniform(0.4, 1.5), sigmaY=rng.uniform(0.4, 1.5))
+    if rng.random() < 0.1:
+        frame = add_noise(rng, frame, rng.uniform(1, 5))
+    if rng.random() < 0.1:
+        _, content = cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(30, 85))])
+        frame = np.asarray(cv2.imdecode(content, cv2.IMREAD_COLOR))
+    return frame
+
+
+def empty_water(rng: Rng, shape: tuple[int, int]) -> Array:
+    """Water with nothing in it but a light gradient, drifting specks and noise."""
+    blue, green = rng.uniform(0.25, 0.9, 2)
+    colour = np.array([blue, green, min(blue, green) * rng.uniform(0, 0.7)], np.float32)
+    shade = 1 + rng.uniform(0, 0.8) * (smooth_field(rng, shape, int(rng.integers(2, 4))) - 0.6)
+    frame = to_uint8(shade[..., None] * colour * log_uniform(rng, 0.3, 1))
+    specks = np.zeros_like(frame)
+    for x, y in rng.integers(0, shape, (int(rng.integers(0, 60)), 2)).tolist():
+        cv2.circle(specks, (x, y), int(rng.integers(0, 3)), (rng.uniform(5, 70),) * 3, -1, cv2.LINE_AA)
+    return add_noise(rng, cv2.add(frame, cv2.blur(specks, (2, 2))), rng.uniform(0, 3))

@@ -1,0 +1,38 @@
+"""The three kinds of batch. Pictures are B×H×W×3 uint8 BGR."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class BoxBatch(NamedTuple):
+    """Real frames, and the M boxes in all of them."""
+
+    images: Tensor
+    boxes: Tensor
+    """M×4 left, top, right, bottom in pixels."""
+    classes: Tensor
+    crowd: Tensor
+    image: Tensor
+    """M indices into `images`."""
+    labelled: Tensor
+    """B×classes: whether a missing box of that class means that there is none."""
+
+
+class PairBatch(NamedTuple):
+    """Frames, and what they should look like."""
+
+    images: Tensor
+    targets: Tensor
+
+
+class SimulatedBatch(NamedTuple):
+    """Simulated frames, and the maps that made them: B×3×H×W, 0–1."""
+
+    images: Tensor
+    clean: Tensor
+    light: Tensor
+    transmission: Tensor
+
+
+Batch = BoxBatch | PairBatch | SimulatedBatch

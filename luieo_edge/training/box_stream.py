@@ -1,0 +1,103 @@
+"""Batches for detection, from any mix of labelled sets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from luieo_edge.data.labels import BoxSet, LabelledImage, class_key
+from luieo_edge.images import Array
+from luieo_edge.preprocess import input_shape
+from luieo_edge.training import augment
+from luieo_edge.training.augment import Rng, View, log_uniform
+from luieo_edge.training.batches import BoxBatch
+from luieo_edge.training.settings import Settings
+
+EMPTY_SHARE = 0.02
+WHOLE_VIEW_SHARE = 0.1
+MIN_SHOWN = 0.35  # A smaller part of an animal is neither a target nor background.
+
+
+@dataclass(frozen=True)
+class _Entry:
+    image: LabelledImage
+    classes: Array
+    """The model's index for each box, or -1."""
+    labelled: Array
+
+
+class BoxStream:
+    def __init__(self, sets: list[BoxSet], classes: tuple[str, ...], size: int, settings: Settings) -> None:
+        self.size, self.settings = size, settings
+        self.entries: list[_Entry] = []
+        weights = []
+        for path, found in zip(settings.boxes, sets, strict=True):
+            index = found.indices_in(classes)
+            absent = {class_key(name) for name in settings.absent_from(path)}
+            labelled = np.array([i in index or class_key(c) in absent for i, c in enumerate(classes)])
+            entries = [_Entry(image, index[image.classes], labelled) for image in found.images]
+            self.entries += entries
+            # Size counts for little, so that a small set is not drowned by a large one.
+            repeats = _repeats(entries, len(classes))
+            weights.append(repeats / repeats.sum() * len(entries) ** 0.2)
+        self.cumulative = np.cumsum(np.concatenate(weights))
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def batch(self, rng: Rng) -> BoxBatch:
+        settings, size, count = self.settings, self.size, self.settings.batch
+        if settings.sizes:
+            size = int(rng.integers(settings.sizes[0], settings.sizes[1] + 1))
+        crop = 1 if settings.augment == "none" else settings.crop
+        if crop < 1 and rng.random() < WHOLE_VIEW_SHARE:
+            # Attention and pooling see the whole input, so they must also meet whole frames.
+            crop, count = 1, max(min(2, count), round(count * crop**2))
+        shape = input_shape(4, 3, round(size * crop))
+        frames, tables, labelled = zip(*(self._sample(rng, shape, size) for _ in range(count)), strict=True)
+        table = torch.from_numpy(np.concatenate(tables)).float()
+        return BoxBatch(
+            images=torch.from_numpy(np.stack(frames)),
+            boxes=table[:, :4],
+            classes=table[:, 4].long(),
+            crowd=table[:, 5] > 0,
+            image=torch.repeat_interleave(torch.tensor([len(rows) for rows in tables])),
+            labelled=torch.from_numpy(np.stack(labelled)),
+        )
+
+    def _sample(self, rng: Rng, shape: tuple[int, int], size: int) -> tuple[Array, Array, Array]:
+        """A view, its rows of box, class and crowd flag, and the classes labelled in it."""
+        entry = self.entries[int(np.searchsorted(self.cumulative, rng.random() * self.cumulative[-1]))]
+        strong = self.settings.augment == "full"
+        if strong and rng.random() < EMPTY_SHARE:
+            return augment.empty_water(rng, shape), np.zeros((0, 6)), np.ones_like(entry.labelled)
+        frame, boxes = entry.image.load()
+        if self.settings.augment == "none":
+            view = View(0, 0, frame.shape[1], frame.shape[0], shape, mirrored=False)
+        else:
+            zoom = size / max(frame.shape[:2]) * log_uniform(rng, 0.68, 1.45)
+            squeeze = log_uniform(rng, 0.88, 1.14)
+            view = View.draw(rng, frame, shape, (zoom * squeeze, zoom / squeeze))
+        frame = view.of(frame)
+        boxes, shown = view.boxes(boxes)
+        if strong:
+            if rng.random() < 0.15:
+                frame = np.ascontiguousarray(frame[::-1])
+                boxes[:, [1, 3]] = shape[1] - boxes[:, [3, 1]]
+            if rng.random() < 0.7:
+                frame = augment.other_colours(rng, frame)
+            if rng.random() < 0.25:
+                frame = augment.more_water(rng, frame)
+            frame = augment.camera_faults(rng, frame)
+        table = np.column_stack([boxes, entry.classes, entry.image.crowd | (shown < MIN_SHOWN)])
+        return frame, table[(entry.classes >= 0) & (shown > 0.1)], entry.labelled
+
+
+def _repeats(entries: list[_Entry], classes: int) -> Array:
+    """How much more often to show each image, by the rarest class in it (as LVIS does)."""
+    present = np.zeros((len(entries), classes), bool)
+    for row, entry in zip(present, entries, strict=True):
+        row[entry.classes[entry.classes >= 0]] = True
+    rarity = np.sqrt(0.5 / present.mean(0).clip(0.02))
+    repeats: Array = (present * rarity).max(1).clip(1)
+    return repeats

@@ -1,0 +1,176 @@
+"""The training loop. Under torchrun it is one of several processes."""
+
+import itertools
+import json
+import logging
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+
+import torch
+from torch import Tensor, distributed, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.data import DataLoader
+
+from luieo_edge.errors import LuieoError
+from luieo_edge.models.checkpoint import read_tensors, save_checkpoint, write_tensors
+from luieo_edge.models.devices import choose_device
+from luieo_edge.models.network import Network
+from luieo_edge.progress import progress_bar
+from luieo_edge.training.batches import Batch
+from luieo_edge.training.objective import Objective
+from luieo_edge.training.optimiser import Average, Optimiser
+from luieo_edge.training.plan import Batches, prepare
+from luieo_edge.training.run_folder import RunFolder
+from luieo_edge.training.settings import Settings
+
+log = logging.getLogger(__name__)
+
+DEFAULT_EPOCHS = 100
+SAVE_SECONDS = 30
+CURVE_POINTS = 200
+LONGEST_STEP_SECONDS = 20  # A longer step means that the process was suspended.
+
+
+@dataclass
+class Position:
+    """How far a run has come."""
+
+    step: int = 0
+    seconds: float = 0
+    curve: list[dict[str, float]] = field(default_factory=list)
+
+
+class Trainer:
+    def __init__(self, network: Network, settings: Settings, device: torch.device) -> None:
+        self.settings, self.device = settings, device
+        self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        for part in network.frozen():
+            part.eval().requires_grad_(False)
+        self.objective: nn.Module = Objective(network, settings)
+        if distributed.is_initialized():
+            self.objective = DistributedDataParallel(self.objective, find_unused_parameters=True)
+        self.optimiser = Optimiser(network, settings)
+        self.average = Average(network)
+        self.position = Position()
+
+    def step(self, batches: Iterator[list[Batch]], progress: float) -> dict[str, Tensor]:
+        """One update of the weights. Returns the losses of its last batches."""
+        for _ in range(self.settings.accumulate):
+            losses: dict[str, Tensor] = self.objective(next(batches))
+            (torch.stack(list(losses.values())).sum() / self.settings.accumulate).backward()  # type: ignore[no-untyped-call]
+        if not nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.clip).isfinite():
+            raise LuieoError(f"Training diverged at step {self.position.step}. Use a lower --lr.")
+        self.optimiser.step(self.position.step, progress)
+        self.network.zero_grad()
+        self.average.update(self.position.step)
+        self.position.step += 1
+        return {name: loss.detach() for name, loss in losses.items()}
+
+    def save(self, folder: RunFolder) -> None:
+        parts = {
+            "live": self.network.state_dict(),
+            "average": self.average.network.state_dict(),
+            "optimiser": self.optimiser.state(),
+        }
+        tensors = {f"{part}/{k}": v for part, state in parts.items() for k, v in state.items()}
+        write_tensors(folder.state, tensors, {"position": json.dumps(asdict(self.position))})
+        save_checkpoint(self.average.network, folder.checkpoint)
+        folder.write_curves(self.position.curve)
+
+    def restore(self, folder: RunFolder) -> None:
+        tensors, metadata = read_tensors(folder.state)
+        live, average, optimiser = (
+            {k.removeprefix(part): v for k, v in tensors.items() if k.startswith(part)}
+            for part in ("live/", "average/", "optimiser/")
+        )
+        self.network.load_state_dict(live)
+        self.average.network.load_state_dict(average)
+        self.optimiser.restore(optimiser)
+        self.position = Position(**json.loads(metadata["position"]))
+        log.info("Resuming at step %d", self.position.step)
+
+
+def train(settings: Settings) -> None:
+    """Train as `settings` say, and leave the run's files in `settings.out`."""
+    folder = RunFolder(settings)
+    device = choose_device(settings.device)
+    torch.manual_seed(settings.seed)
+    torch.set_flush_denormal(True)
+    if settings.threads:
+        torch.set_num_threads(settings.threads)
+    with _process_group(device) as (rank, world):
+        network, batches = prepare(settings, fresh=not folder.resuming)
+        trainer = Trainer(network, settings, device)
+        if folder.resuming:
+            trainer.restore(folder)
+        if rank == 0:
+            folder.write_settings()
+        _fit(trainer, batches, folder, rank, world)
+    if rank == 0:
+        folder.finish()
+
+
+def _fit(trainer: Trainer, batches: Batches, folder: RunFolder, rank: int, world: int) -> None:
+    settings, position = trainer.settings, trainer.position
+    per_step = settings.accumulate * world
+    steps = (settings.epochs or DEFAULT_EPOCHS) * len(batches.streams[0]) / settings.batch / per_step
+    feed = _feed(batches, position.step * per_step + rank, world, settings, trainer.device)
+    recent: list[dict[str, Tensor]] = []
+
+    def progress() -> float:
+        # Clocks differ, so every process follows the first one's.
+        share = [position.seconds / 60 / settings.minutes if settings.minutes else position.step / steps]
+        if world > 1:
+            distributed.broadcast_object_list(share)
+        return share[0]
+
+    saved = last = time.monotonic()
+    done = progress()
+    with progress_bar("Training", 1, unit=None, shown=rank == 0) as bar:
+        while done < 1:
+            recent.append(trainer.step(feed, done))
+            now = time.monotonic()
+            position.seconds += min(now - last, LONGEST_STEP_SECONDS)
+            last, done = now, progress()
+            if done * CURVE_POINTS >= len(position.curve) + 1 or done >= 1:
+                means = {k: torch.stack([r[k] for r in recent]).mean().item() for k in recent[0]}
+                position.curve.append({"step": position.step, **means})
+                bar.note = ", ".join(f"{name} {value:.3f}" for name, value in means.items())
+                recent.clear()
+            bar.update(done)
+            if rank == 0 and (now - saved > SAVE_SECONDS or done >= 1 or position.step == 1):
+                trainer.save(folder)
+                saved = now
+
+
+def _feed(batches: Batches, first: int, stride: int, settings: Settings, device: torch.device) -> Iterator[list[Batch]]:
+    on_gpu = device.type == "cuda"
+    local = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    workers = min(16, (os.cpu_count() or 1) // local) if on_gpu else 0
+    loader = DataLoader(
+        batches,
+        batch_size=None,
+        sampler=itertools.count(first, stride),
+        num_workers=workers if settings.workers is None else settings.workers,
+        pin_memory=on_gpu,
+    )
+    for item in loader:
+        if isinstance(item, LuieoError):
+            raise item
+        yield [type(batch)(*(t.to(device, non_blocking=True) for t in batch)) for batch in item]
+
+
+@contextmanager
+def _process_group(device: torch.device) -> Iterator[tuple[int, int]]:
+    """This process's rank, and the number of processes."""
+    if "WORLD_SIZE" not in os.environ:
+        yield 0, 1
+        return
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield distributed.get_rank(), distributed.get_world_size()
+    finally:
+        distributed.destroy_process_group()

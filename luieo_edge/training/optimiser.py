@@ -1,0 +1,68 @@
+"""Parameter groups, the learning-rate schedule and weight averaging."""
+
+import copy
+import math
+
+import torch
+from torch import Tensor
+
+from luieo_edge.models.network import Network
+from luieo_edge.training.settings import Settings
+
+
+class Optimiser:
+    """AdamW on a schedule. A pretrained encoder learns more slowly, and only kernels decay."""
+
+    def __init__(self, network: Network, settings: Settings) -> None:
+        self.settings = settings
+        self.parameters = {n: p for n, p in network.named_parameters() if p.requires_grad}
+        groups: dict[tuple[float, float], list[Tensor]] = {}
+        for name, parameter in self.parameters.items():
+            lr = settings.lr * (settings.encoder_lr if name.startswith("encoder.") else 1)
+            decay = settings.weight_decay * (parameter.ndim > 1)
+            groups.setdefault((lr, decay), []).append(parameter)
+        self.adamw = torch.optim.AdamW(
+            [{"params": p, "peak": lr, "weight_decay": decay} for (lr, decay), p in groups.items()],
+            betas=(settings.beta1, 0.99),
+            fused=True,
+        )
+
+    def step(self, step: int, progress: float) -> None:
+        for group in self.adamw.param_groups:
+            group["lr"] = group["peak"] * schedule(step, progress, self.settings)
+        self.adamw.step()
+
+    def state(self) -> dict[str, Tensor]:
+        return {
+            f"{name}:{kind}": value
+            for name, parameter in self.parameters.items()
+            for kind, value in self.adamw.state.get(parameter, {}).items()
+        }
+
+    def restore(self, tensors: dict[str, Tensor]) -> None:
+        for key, value in tensors.items():
+            name, kind = key.split(":")
+            parameter = self.parameters[name]
+            # The fused update walks memory in order, so a moment needs its parameter's layout.
+            like = torch.empty_like(parameter) if value.ndim else parameter.new_empty(())
+            self.adamw.state[parameter][kind] = like.copy_(value)
+
+
+def schedule(step: int, progress: float, settings: Settings) -> float:
+    """The share of the peak learning rate: up from a tenth, then down a cosine."""
+    warm = min(1, 0.1 + 0.9 * step / settings.warmup) if settings.warmup else 1
+    return warm * (settings.final_lr + (1 - settings.final_lr) * (1 + math.cos(math.pi * progress)) / 2)
+
+
+class Average:
+    """An exponential moving average of a network, over about the last twentieth of its steps."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = copy.deepcopy(network).eval().requires_grad_(False)
+        states = zip(self.network.state_dict().values(), network.state_dict().values(), strict=True)
+        self.pairs = [(mean, live) for mean, live in states if mean.is_floating_point()]
+
+    def update(self, step: int) -> None:
+        weight = max(20 / (20 + step), 5e-4)
+        for mean, live in self.pairs:
+            mean.lerp_(live, weight)

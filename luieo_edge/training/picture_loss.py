@@ -1,0 +1,64 @@
+"""The enhancement losses of all three architectures, on B×3×H×W values of 0–1."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from luieo_edge.models.network import Correction
+from luieo_edge.models.physics import submerge
+
+
+def correction_loss(correction: Correction, pixels: Tensor, target: Tensor) -> dict[str, Tensor]:
+    """`nano`: colour error, local structure, and maps smooth enough to leave no halos."""
+    enhanced = correction.apply(pixels)
+    # The clamp passes gradients, or a picture that starts out clipped could never come back.
+    enhanced = enhanced + (enhanced.clamp(0, 1) - enhanced).detach()
+    error = (enhanced - target).square().mean((1, 2, 3))
+    maps = torch.cat([correction.gain * 0.5, correction.gain * 0.5 + correction.offset], 1)
+    return {
+        "colour": (error + 1e-5).sqrt().mean(),
+        "structure": 0.3 * (1 - _block_similarity(enhanced, target)),
+        "smooth": 0.05 * (maps.diff(dim=2).abs().mean() + maps.diff(dim=3).abs().mean()),
+    }
+
+
+def _block_similarity(a: Tensor, b: Tensor) -> Tensor:
+    """SSIM over 4×4 blocks."""
+    mean_a, mean_b, power, product = (F.avg_pool2d(v, 4) for v in (a, b, a * a + b * b, a * b))
+    means, mean_power = mean_a * mean_b, mean_a.square() + mean_b.square()
+    light = (2 * means + 1e-4) / (mean_power + 1e-4)
+    return (light * (2 * (product - means) + 9e-4) / (power - mean_power + 9e-4)).mean()
+
+
+def map_loss(predicted: Tensor, true: Tensor) -> Tensor:
+    """LUIEO's L_B and L_t: log error, log error of Sobel gradients, and the angle between normals."""
+    slopes, true_slopes = _sobel(predicted), _sobel(true)
+    value = torch.log1p((predicted - true).abs())
+    gradient = torch.log1p((slopes - true_slopes).abs()).sum(0)
+    # A surface's normal is (−∂x, −∂y, 1).
+    lengths = (1 + slopes.square().sum(0)) * (1 + true_slopes.square().sum(0))
+    normal = 1 - (1 + (slopes * true_slopes).sum(0)) * lengths.rsqrt()
+    return (value + gradient + normal).mean((0, 2, 3)).sum()
+
+
+def _sobel(values: Tensor) -> Tensor:
+    """2×B×3×H×W: across and down."""
+    padded = F.pad(values, (1, 1, 1, 1), "replicate")
+    across, down = padded[..., 2:] - padded[..., :-2], padded[..., 2:, :] - padded[..., :-2, :]
+    return torch.stack(
+        [
+            across[..., :-2, :] + 2 * across[..., 1:-1, :] + across[..., 2:, :],
+            down[..., :-2] + 2 * down[..., 1:-1] + down[..., 2:],
+        ]
+    )
+
+
+def physical_loss(pixels: Tensor, clean: Tensor, light: Tensor, transmission: Tensor) -> Tensor:
+    """LUIEO's L_I: how far Eq. 1 is from giving back the input."""
+    return F.l1_loss(submerge(clean, light, transmission), pixels)
+
+
+def smoothness_loss(curve: Tensor) -> Tensor:
+    """LEPF-Net's Eq. 10, averaged over pixels."""
+    across, down = curve.diff(dim=3)[..., :-1, :], curve.diff(dim=2)[..., :-1]
+    return (across.abs() + down.abs()).square().mean((0, 2, 3)).sum()

@@ -1,0 +1,118 @@
+"""From settings to a network and the batches that it learns from."""
+
+from dataclasses import replace
+from typing import Protocol
+
+import cv2
+import numpy as np
+from torch.utils.data import Dataset
+
+from luieo_edge.data.labels import BoxSet, class_key
+from luieo_edge.data.sets import open_boxes, open_pairs, open_rgbd
+from luieo_edge.errors import LuieoError
+from luieo_edge.images import require_images
+from luieo_edge.models.checkpoint import ARCHITECTURES, build, load_checkpoint
+from luieo_edge.models.network import Network
+from luieo_edge.preprocess import check_size
+from luieo_edge.spec import ModelSpec
+from luieo_edge.training.augment import Rng
+from luieo_edge.training.batches import Batch
+from luieo_edge.training.box_stream import BoxStream
+from luieo_edge.training.picture_streams import PairStream, SimulatedStream
+from luieo_edge.training.settings import Settings
+
+
+class Stream(Protocol):
+    def __len__(self) -> int: ...
+    def batch(self, rng: Rng) -> Batch: ...
+
+
+class Batches(Dataset[list[Batch] | LuieoError]):
+    """Item N is one batch of each stream, and depends on N and the seed alone.
+
+    So a resumed or distributed run sees exactly the batches that a plain one would.
+    """
+
+    def __init__(self, streams: list[Stream], seed: int) -> None:
+        self.streams, self.seed = streams, seed
+
+    def __getitem__(self, index: int) -> list[Batch] | LuieoError:
+        cv2.setNumThreads(0)
+        rng = np.random.default_rng((self.seed, index))
+        try:
+            return [stream.batch(rng) for stream in self.streams]
+        except LuieoError as error:
+            return error  # Raised in a worker, it would come back wrapped in a traceback.
+
+
+def prepare(settings: Settings, fresh: bool) -> tuple[Network, Batches]:
+    """`fresh`: the weights will not be replaced by those of an interrupted run."""
+    if not (settings.boxes or settings.pairs or settings.raw or settings.rgbd):
+        raise LuieoError("There is nothing to learn from. Give --boxes, --pairs, --raw or --rgbd.")
+    for entry in settings.absent:
+        if not any(replace(settings, absent=(entry,)).absent_from(p) for p in settings.boxes):
+            raise LuieoError(f"--absent {entry} names none of the --boxes sets. Write SET=CLASS,CLASS.")
+    sets = [open_boxes(path, "train") for path in settings.boxes]
+    network = _network(settings, sets)
+    streams = _streams(settings, sets, network)
+    if fresh and settings.pretrained and not settings.start:
+        rng = np.random.default_rng(settings.seed)
+        network.load_pretrained(streams[0].batch(rng).images)
+    return network, Batches(streams, settings.seed)
+
+
+def _network(settings: Settings, sets: list[BoxSet]) -> Network:
+    start = load_checkpoint(settings.start) if settings.start else None
+    if start and start.spec.arch != settings.arch:
+        raise LuieoError(f"{settings.start} is a {start.spec.arch} model. Add --arch {start.spec.arch}.")
+    named = {class_key(name): name for found in sets for name in found.classes}
+    if unknown := [name for name in settings.classes if class_key(name) not in named]:
+        raise LuieoError(f"No set has the class {unknown[0]}. They have: {', '.join(named.values())}.")
+    base = start.spec if start else ModelSpec(settings.arch, (), ARCHITECTURES[settings.arch].SIZE)
+    network = build(
+        replace(
+            base,
+            classes=settings.classes or tuple(named.values()) or base.classes,
+            size=check_size(settings.size or base.size),
+            switches=base.switches | settings.switches,
+        )
+    )
+    if start:
+        _carry_over(start, network)
+    return network
+
+
+def _carry_over(old: Network, new: Network) -> None:
+    """Copy every weight that fits. Classes are matched by name, and new ones start untrained."""
+    rows = {class_key(name): row for row, name in enumerate(old.spec.classes)}
+    source = old.state_dict()
+    for name, tensor in new.state_dict().items():
+        if name in source and name.startswith("heads.classes."):
+            for row, key in enumerate(map(class_key, new.spec.classes)):
+                if key in rows:
+                    tensor[row] = source[name][rows[key]]
+        elif name in source and tensor.shape == source[name].shape:
+            tensor.copy_(source[name])
+
+
+def _streams(settings: Settings, sets: list[BoxSet], network: Network) -> list[Stream]:
+    spec = network.spec
+    streams: list[Stream] = []
+    if sets and settings.tasks != "enhance":
+        streams.append(BoxStream(sets, spec.classes, spec.size, settings))
+    pictures_given = settings.pairs or settings.raw or settings.rgbd
+    # Fine-tuning on boxes alone keeps the enhancement that it started with.
+    keeps = settings.tasks == "auto" and settings.start and not pictures_given
+    if settings.tasks != "detect" and network.switches.get("enhance", True) and not keeps:
+        pairs = [pair for path in settings.pairs for pair in open_pairs(path, "train")]
+        raw = [require_images(folder) for folder in settings.raw]
+        scenes = open_rgbd(settings.rgbd) if settings.rgbd else []
+        if spec.arch == "nano":
+            raw += [[image.path for image in found.images] for found in sets]
+        if spec.arch == "luieo" and scenes and network.switches["simulation"]:
+            streams.append(SimulatedStream(scenes, spec.size, settings))
+        if pairs or raw or (scenes and spec.arch != "luieo"):
+            streams.append(PairStream(pairs, raw, scenes, spec.size, settings))
+    if not streams:
+        raise LuieoError("With these --tasks and switches, there is nothing to learn. Give --boxes.")
+    return streams

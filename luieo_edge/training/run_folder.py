@@ -1,0 +1,102 @@
+"""The files that a training run leaves."""
+
+import csv
+import io
+import json
+import logging
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from luieo_edge.charts import line_chart
+from luieo_edge.data.sets import find_boxes, open_pairs, open_rgbd
+from luieo_edge.errors import LuieoError
+from luieo_edge.evaluation.evaluate import evaluate
+from luieo_edge.export.exporter import export
+from luieo_edge.files import write_bytes
+from luieo_edge.images import contact_sheet, list_images, read_image, write_image
+from luieo_edge.runtime.pipeline import load
+from luieo_edge.training.settings import Settings
+
+log = logging.getLogger(__name__)
+
+SHEET = 8
+MAY_CHANGE_ON_RESUME = {"out", "resume", "epochs", "minutes", "device", "workers", "threads"}
+
+
+class RunFolder:
+    def __init__(self, settings: Settings) -> None:
+        """Refuses a folder that holds another run."""
+        self.settings, self.path = settings, settings.out
+        self.state = self.path / "resume.safetensors"
+        self.checkpoint = self.path / "model.safetensors"
+        self.resuming = settings.resume and self.state.exists()
+        if self.resuming:
+            before = json.loads((self.path / "settings.json").read_bytes())
+            for name, value in json.loads(settings.to_json()).items():
+                if name not in MAY_CHANGE_ON_RESUME and before.get(name, value) != value:
+                    raise LuieoError(
+                        f"The run in {self.path} has {name} = {before[name]}, not {value}. "
+                        "Repeat its command with --resume, or choose another --out."
+                    )
+        elif self.state.exists() or self.checkpoint.exists():
+            raise LuieoError(f"{self.path} holds a run. Add --resume, or choose another --out.")
+
+    def write_settings(self) -> None:
+        write_bytes(self.path / "settings.json", self.settings.to_json().encode())
+
+    def write_curves(self, curve: list[dict[str, float]]) -> None:
+        if not curve:
+            return
+        table = io.StringIO()
+        writer = csv.DictWriter(table, list(curve[0]))
+        writer.writeheader()
+        writer.writerows(curve)
+        write_bytes(self.path / "curves.csv", table.getvalue().encode())
+        lines = {name: [(row["step"], row[name]) for row in curve] for name in list(curve[0])[1:]}
+        write_bytes(self.path / "curves.svg", line_chart("Training losses", "step", lines).encode())
+
+    def finish(self) -> None:
+        """Export the model, score it on whatever validation splits there are, and draw a sheet."""
+        settings, model = self.settings, self.checkpoint.with_suffix(".onnx")
+        paths = _examples(settings)
+        frames = [read_image(path) for path in paths[:: max(1, len(paths) // SHEET)][:SHEET]]
+        export(self.checkpoint, model, frames=frames)
+        with load(model, "onnxruntime", device="cpu") as pipeline:
+            tiles = [picture for frame in frames for picture in (frame, pipeline(frame).annotated)]
+            write_image(self.path / "predictions.jpg", contact_sheet(tiles, 4, (480, 360)))
+            scores = {}
+            for kind, sets in (("boxes", settings.boxes), ("pairs", settings.pairs)):
+                for path in filter(partial(_has_validation, kind), sets):
+                    scores[str(path)] = summary = evaluate(pipeline, **{kind: path}).summary  # type: ignore[arg-type]
+                    log.info("%s, validation: %s", path, ", ".join(_headline(summary)))
+        write_bytes(self.path / "validation.json", json.dumps(scores, indent=2).encode())
+        log.info("Done. Try it: luieo run VIDEO --model %s", self.path)
+
+
+def _has_validation(kind: str, path: Path) -> bool:
+    """Whether the set has a validation split that is not its training split."""
+    try:
+        if kind == "pairs":
+            return open_pairs(path, "val", quiet=True)[0] != open_pairs(path, "train", quiet=True)[0]
+        val, train = find_boxes(path, "val"), find_boxes(path, "train")
+    except LuieoError:
+        return False
+    return bool(val and train and val.images and val.images[0].path != train.images[0].path)
+
+
+def _examples(settings: Settings) -> list[Path]:
+    """Pictures for the sheet: held-out ones, where a set has any."""
+    groups = []
+    for path in settings.boxes:
+        found = find_boxes(path, "val" if _has_validation("boxes", path) else "train")
+        groups.append([image.path for image in found.images] if found else [])
+    groups += [[pair.raw for pair in open_pairs(path, "val", quiet=True)] for path in settings.pairs]
+    groups += map(list_images, settings.raw)
+    groups = groups or [[scene.rgb for scene in open_rgbd(settings.rgbd or Path())]]
+    return [path for group in groups for path in group[:: max(1, len(group) // SHEET)][:SHEET]]
+
+
+def _headline(summary: dict[str, Any]) -> list[str]:
+    names = {"map50": "mAP50", "map50_95": "mAP50-95", "psnr": "PSNR", "ssim": "SSIM"}
+    return [f"{names[k]} {part[k]:.3f}" for part in summary.values() for k in names if k in part]
