@@ -38,3 +38,18 @@ def line_chart(title: str, x_label: str, series: Mapping[str, Points]) -> str:
         parts.append(f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2"/>')
         parts.append(_text(left + width + 12, top + 8 + 18 * i, name, colour=colour))
     return _svg(720, max(top + height + 48, top + 18 * len(series)), title, parts)
+
+
+def bar_chart(title: str, parts: Sequence[str], bars: Sequence[tuple[str, Sequence[float], str]]) -> str:
+    """Stacked horizontal bars. Each has a name, a value for each of `parts`, and a note."""
+    longest = max((sum(values) for _, values, _ in bars), default=1)
+    shapes = [_text(10 + 80 * i, 42, part, colour=COLOURS[i]) for i, part in enumerate(parts)]
+    for row, (name, values, note) in enumerate(bars):
+        x, y = 10.0, 76 + 46 * row
+        shapes.append(_text(x, y - 6, name))
+        for value, colour in zip(values, COLOURS, strict=False):
+            width = 560 * value / longest
+            shapes.append(f'<rect x="{x:.1f}" y="{y}" width="{width:.1f}" height="18" fill="{colour}"/>')
+            x += width
+        shapes.append(_text(x + 6, y + 13, f"{sum(values):.1f} ms, {note}"))
+    return _svg(720, 64 + 46 * len(bars), title, shapes)

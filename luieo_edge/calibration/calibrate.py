@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from luieo_edge.calibration.equalise import equalise
 from luieo_edge.calibration.frames import Material
 from luieo_edge.calibration.gate import Gate
 from luieo_edge.calibration.policy import Policy
@@ -33,8 +34,8 @@ HARMLESS = 1e-3  # A share of the damage that is not worth a layer's leaving INT
 def calibrate(plain: onnx.ModelProto, wanted: ModelSpec, material: Material, policy: Policy) -> onnx.ModelProto:
     """`plain` with Q/DQ nodes, if it passes the gate."""
     inputs, source = [frame[None] for frame in material.frames], plain.SerializeToString()
-    quantiser = Quantiser(plain, wanted.target)
-    quantiser.histograms = collect(plain, quantiser.tensors(quantiser.layers), inputs)
+    quantiser = Quantiser(equalise(plain, inputs), wanted.target)
+    quantiser.histograms = collect(quantiser.model, quantiser.tensors(quantiser.layers), inputs)
     macs = {layer.name: layer.macs for layer in layers(source, {"image": inputs[0]})}
     total = sum(macs.values())
     shares = {name: macs[name] / total for name in quantiser.layers}

@@ -5,7 +5,6 @@ Runtime uses an integer kernel only where the output is quantised too, and is fa
 activations, so for a CPU whole stretches of the graph are kept in integers.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -13,7 +12,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from luieo_edge.calibration.ranges import Histogram
-from luieo_edge.export.graphs import copy_of, heavy_layers, reachable, replace_nodes
+from luieo_edge.export.graphs import copy_of, heavy_layers, reachable, readers_of, replace_nodes
 from luieo_edge.images import Array
 from luieo_edge.spec import Target
 
@@ -26,10 +25,7 @@ class Quantiser:
     def __init__(self, model: onnx.ModelProto, target: Target) -> None:
         self.model, self.target = model, target
         self.weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
-        self.readers = defaultdict(list)
-        for node in model.graph.node:
-            for name in node.input:
-                self.readers[name].append(node)
+        self.readers = readers_of(model.graph)
         heavy = heavy_layers(model.graph)
         self.body = reachable(model.graph.node, heavy, set(self.readers), forward=False)
         # A layer with no other after it gives logits and box sides, which need their precision.
@@ -60,23 +56,18 @@ class Quantiser:
 
     def _after_relu(self, tensor: str) -> str:
         """An unsigned range that starts at 0 does a ReLU for free."""
-        return self.readers[tensor][0].output[0] if self._read_only_by(tensor, "Relu") else tensor
-
-    def _read_only_by(self, tensor: str, kind: str) -> bool:
-        return [reader.op_type for reader in self.readers[tensor]] == [kind]
+        readers = self.readers[tensor]
+        return readers[0].output[0] if [reader.op_type for reader in readers] == ["Relu"] else tensor
 
     def _scale(self, tensor: str) -> tuple[Array, Array]:
         """Scale and zero point."""
         symmetric = self.target == "tensorrt"
         if tensor not in self._ranges:
-            floor = -3 if self._read_only_by(tensor, "HardSwish") else -np.inf  # It is 0 below −3.
-            self._ranges[tensor] = self.histograms[tensor].best_range(symmetric, floor)
+            self._ranges[tensor] = self.histograms[tensor].best_range(symmetric)
         low, high = self._ranges[tensor]
         if symmetric:
             return _storable(np.array(high / 127)), np.array(0, np.int8)
-        # Stretched a little, so that both 0 and the low end fall on a step.
-        zero = int(np.floor(255 * -low / (high - low)))
-        return _storable(np.array(-low / zero if zero else (high - low) / 255)), np.array(zero, np.uint8)
+        return _storable(np.array((high - low) / 255)), np.array(round(255 * -low / (high - low)), np.uint8)
 
     def write(self, layers: Collection[str]) -> onnx.ModelProto:
         """The model with `layers` in INT8."""
@@ -89,10 +80,7 @@ class Quantiser:
                 node.input[:] = [f"{name}/dq" if name in tensors else name for name in node.input]
             if node.name in layers:
                 self._write_weights(out, node, self._scale(tensors[data])[0])
-            if node.op_type == "HardSwish" and self.target == "cpu" and data in tensors and node.output[0] in tensors:
-                out.integer_hard_swish(node)
-            else:
-                out.nodes.append(node)
+            out.nodes.append(node)
             for name in node.output:
                 if name in tensors:
                     out.round_trip(name, *self._scale(tensors[name]))
@@ -128,18 +116,11 @@ class _Writer:
         self.nodes.append(helper.make_node(kind, inputs, [output], output, axis=axis))
         return output
 
-    def round_trip(self, tensor: str, scale: Array, zero: Array, read_as: Array | None = None) -> str:
-        steps = self._constants(f"{tensor}/steps", scale, zero, scale if read_as is None else read_as)
-        integers = self._node("QuantizeLinear", [tensor, *steps[:2]], f"{tensor}/q")
-        return self._node("DequantizeLinear", [integers, steps[0 if read_as is None else 2], steps[1]], f"{tensor}/dq")
+    def round_trip(self, tensor: str, scale: Array, zero: Array) -> None:
+        steps = self._constants(f"{tensor}/steps", scale, zero)
+        integers = self._node("QuantizeLinear", [tensor, *steps], f"{tensor}/q")
+        self._node("DequantizeLinear", [integers, *steps], f"{tensor}/dq")
 
     def stored(self, name: str, integers: Array, scale: Array) -> str:
         constants = self._constants(name, integers, scale, np.zeros(scale.shape, integers.dtype))
         return self._node("DequantizeLinear", constants, name, 0 if scale.ndim else None)
-
-    def integer_hard_swish(self, node: onnx.NodeProto) -> None:
-        """x · clip(x + 3, 0, 6) / 6 as an integer add, which saturates at 0 and 6, and a multiply."""
-        three = self.stored(f"{node.name}/three", np.array(1, np.uint8), np.array(3, np.float32))
-        shifted = self._node("Add", [node.input[0], three], f"{node.name}/gate")
-        steps = np.array(6 / 255, np.float32), np.array(0, np.uint8), np.array(1 / 255, np.float32)
-        self._node("Mul", [node.input[0], self.round_trip(shifted, *steps)], node.output[0])

@@ -20,6 +20,7 @@ def train(
     boxes: Annotated[list[Path] | None, option("A COCO or YOLO set. May be repeated.")] = None,
     pairs: Annotated[list[Path] | None, option("A set of raw and reference pictures. May be repeated.")] = None,
     raw: Annotated[list[Path] | None, option("A folder of raw frames, which get pseudo-references.")] = None,
+    background: Annotated[list[Path] | None, option("A folder of pictures with none of the classes in them.")] = None,
     rgbd: Annotated[Path | None, option("Pictures with depth maps, for simulated water.")] = None,
     start: Annotated[Path | None, option("A checkpoint to fine-tune, or `shipped`.", "--from")] = None,
     epochs: Annotated[float | None, option("Passes over the first kind of set. Left out: 100.", min=0.001)] = None,
@@ -59,7 +60,7 @@ def train(
 ) -> None:
     """Train a network, or fine-tune one."""
     given = {name: value for name, value in locals().items() if name not in ("switch", "config")}
-    given |= {name: tuple(given[name] or ()) for name in ("boxes", "pairs", "raw", "absent")}
+    given |= {name: tuple(given[name] or ()) for name in ("boxes", "pairs", "raw", "background", "absent")}
     given |= {
         "start": start and model_file(start, "torch"),
         "classes": tuple(dict.fromkeys(name.strip() for name in classes.split(",") if name.strip())),

@@ -29,8 +29,8 @@ def paint(seed: int = 3) -> Array:
     for radius in np.sort(1.5 + rng.exponential(2.2, 1100)):
         animals.stone(canvas, rng, rng.random(2) * CANVAS, radius)
     places = rng.permutation([(x, y) for x in range(110, CANVAS[0], 185) for y in range(100, CANVAS[1], 175)])
-    kinds = [(animals.urchin, 48)] * 3 + [(animals.starfish, 52), (animals.scallop, 34), (animals.stone, 44)]
-    for number, place in enumerate(places[:34]):
+    kinds = [(animals.urchin, 48)] * 3 + [(animals.starfish, 52), (animals.scallop, 34), (animals.scallop, 40)]
+    for number, place in enumerate(places[:30]):
         draw, radius = kinds[number % len(kinds)]
         draw(canvas, rng, place + rng.uniform(-35, 35, 2), radius * rng.uniform(0.8, 1.2))
     texture = 1 + 0.035 * _grain(rng, 9) + 0.04 * _grain(rng, 3) + 0.03 * _grain(rng, 1)

@@ -1,5 +1,6 @@
 """Small helpers for ONNX graphs."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -72,6 +73,14 @@ def reachable(nodes: Iterable[onnx.NodeProto], seeds: set[str], passable: set[st
             found.add(node.name)
             tensors.update(passable.intersection(exit_))
     return found
+
+
+def readers_of(graph: onnx.GraphProto) -> dict[str, list[onnx.NodeProto]]:
+    readers = defaultdict(list)
+    for node in graph.node:
+        for name in node.input:
+            readers[name].append(node)
+    return readers
 
 
 def heavy_layers(graph: onnx.GraphProto) -> set[str]:

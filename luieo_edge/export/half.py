@@ -72,7 +72,7 @@ def rounded_like_half(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def _cast(source: str, result: str, kind: int) -> onnx.NodeProto:
-    return helper.make_node("Cast", [source], [result], f"cast to {result}", to=kind)
+    return helper.make_node("Cast", [source], [result], f"{source} as {result}", to=kind)
 
 
 def _retype(node: onnx.NodeProto, old: int, new: int) -> None:

@@ -2,7 +2,8 @@
 
 On standardised frames the squeeze-excite gates barely vary, and they nearly shut many channels. So
 each gate's mean is folded into the next convolution, and only the channels that carry about nine
-tenths of each block's output are kept. That saves two fifths of the time, and 45 GPU kernels.
+tenths of each block's output are kept. After the stem, ReLU stands in for hard-swish, which has no
+integer kernel.
 """
 
 from typing import Any
@@ -28,16 +29,16 @@ class Encoder(nn.Module):
         )
         self.to8 = InvertedResidual(24, 64, 24, 3, 1, nn.ReLU)
         self.to16 = nn.Sequential(
-            InvertedResidual(24, 80, 40, 5, 2, nn.Hardswish),
-            InvertedResidual(40, 160, 40, 5, 1, nn.Hardswish),
-            InvertedResidual(40, 128, 40, 5, 1, nn.Hardswish),
-            InvertedResidual(40, 96, 48, 5, 1, nn.Hardswish),
-            InvertedResidual(48, 96, 48, 5, 1, nn.Hardswish),
+            InvertedResidual(24, 80, 40, 5, 2, nn.ReLU),
+            InvertedResidual(40, 160, 40, 5, 1, nn.ReLU),
+            InvertedResidual(40, 128, 40, 5, 1, nn.ReLU),
+            InvertedResidual(40, 96, 48, 5, 1, nn.ReLU),
+            InvertedResidual(48, 96, 48, 5, 1, nn.ReLU),
         )
         self.to32 = nn.Sequential(
-            InvertedResidual(48, 224, 96, 5, 2, nn.Hardswish),
-            InvertedResidual(96, 320, 96, 5, 1, nn.Hardswish),
-            InvertedResidual(96, 288, 96, 5, 1, nn.Hardswish),
+            InvertedResidual(48, 224, 96, 5, 2, nn.ReLU),
+            InvertedResidual(96, 320, 96, 5, 1, nn.ReLU),
+            InvertedResidual(96, 288, 96, 5, 1, nn.ReLU),
         )
 
     @torch.no_grad()

@@ -87,12 +87,17 @@ class Enhancer(nn.Module):
         cells = self.cells(grid)
         summary = torch.cat([grid, cells], 1).mean((2, 3), keepdim=True)
         frame = self.frame(torch.cat([summary, torch.log(mean + 0.02) + 1, torch.log(std) + 2], 1))
+        # Where the grid is flat to within a few grey levels there is only noise to bring out.
+        thumbnail = grid[:, :3] / 4 + 0.5
+        spread = (thumbnail - thumbnail.mean((2, 3), keepdim=True)).abs().mean((1, 2, 3), keepdim=True)
+        strength = (spread * (255 / 1.5) - 0.7).clamp(0, 1)
         colour = self._colour(self.matrix(frame).flatten(1), mean.flatten(1), std.flatten(1))
+        colour = torch.eye(3, 4, device=colour.device) * (1 - strength[:, 0]) + colour * strength[:, 0]
 
         cells = F.relu(cells + self.context(frame))
-        contrast, shift = torch.tanh(self.maps(cells + self.local(cells))).split(3, 1)
+        contrast, shift = (strength * torch.tanh(self.maps(cells + self.local(cells)))).split(3, 1)
         gain = torch.exp(0.69 * contrast)
-        level = colour[..., :3] @ (grid[:, :3].flatten(2) / 4 + 0.5) + colour[..., 3:]
+        level = colour[..., :3] @ thumbnail.flatten(2) + colour[..., 3:]
         level = level.reshape(-1, 3, GRID, GRID).clamp(0, 1)
         return Correction(colour, gain, (1 - gain) * level + 0.4 * shift)
 

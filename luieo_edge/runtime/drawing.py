@@ -19,7 +19,7 @@ def draw(image: Array, detections: Detections) -> Array:
     """A copy of `image` with the boxes on it, the best on top."""
     canvas = image.copy()
     height, width = canvas.shape[:2]
-    line = max(1, round(max(height, width) / 700))
+    line = max(1, round(max(height, width) / 600))
     font = max(0.36, max(height, width) / 2600)
     boxes = detections.boxes.round().astype(int).tolist()
     colours = [PALETTE[index % len(PALETTE)] for index in detections.classes]

@@ -102,6 +102,14 @@ def camera_faults(rng: Rng, frame: Array) -> Array:
     return frame
 
 
+def porthole(rng: Rng, frame: Array) -> Array:
+    """The dark corners of a camera housing."""
+    height, width = frame.shape[:2]
+    centre, reach = rng.uniform(0.35, 0.65, 2) * (width, height), rng.uniform(0.52, 0.68, 2) * (width, height)
+    mask = cv2.ellipse(np.zeros_like(frame), (centre.tolist(), (2 * reach).tolist(), 0), (255, 255, 255), -1)
+    return cv2.multiply(frame, cv2.blur(mask, (int(rng.integers(3, 30)),) * 2), scale=1 / 255)
+
+
 def empty_water(rng: Rng, shape: tuple[int, int]) -> Array:
     """Water with nothing in it but a light gradient, drifting specks and noise."""
     blue, green = rng.uniform(0.25, 0.9, 2)

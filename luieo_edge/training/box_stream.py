@@ -6,14 +6,14 @@ import numpy as np
 import torch
 
 from luieo_edge.data.labels import BoxSet, LabelledImage, class_key
-from luieo_edge.images import Array
+from luieo_edge.images import Array, require_images
 from luieo_edge.preprocess import input_shape
 from luieo_edge.training import augment
 from luieo_edge.training.augment import Rng, View, log_uniform
 from luieo_edge.training.batches import BoxBatch
 from luieo_edge.training.settings import Settings
 
-EMPTY_SHARE = 0.02
+EMPTY_SHARE, BACKGROUND_SHARE = 0.015, 0.05
 WHOLE_VIEW_SHARE = 0.1
 MIN_SHOWN = 0.35  # A smaller part of an animal is neither a target nor background.
 
@@ -29,6 +29,7 @@ class _Entry:
 class BoxStream:
     def __init__(self, sets: list[BoxSet], classes: tuple[str, ...], size: int, settings: Settings) -> None:
         self.size, self.settings = size, settings
+        self.backgrounds = [path for folder in settings.background for path in require_images(folder)]
         self.entries: list[_Entry] = []
         weights = []
         for path, found in zip(settings.boxes, sets, strict=True):
@@ -71,6 +72,10 @@ class BoxStream:
         strong = self.settings.augment == "full"
         if strong and rng.random() < EMPTY_SHARE:
             return augment.empty_water(rng, shape), np.zeros((0, 6)), np.ones_like(entry.labelled)
+        if self.backgrounds and rng.random() < BACKGROUND_SHARE:
+            picture = self.backgrounds[rng.integers(len(self.backgrounds))]
+            image = LabelledImage(picture, np.zeros((0, 4)), np.zeros(0, int), np.zeros(0, bool), None)
+            entry = _Entry(image, image.classes, np.ones_like(entry.labelled))
         frame, boxes = entry.image.load()
         if self.settings.augment == "none":
             view = View(0, 0, frame.shape[1], frame.shape[0], shape, mirrored=False)
@@ -88,6 +93,8 @@ class BoxStream:
                 frame = augment.other_colours(rng, frame)
             if rng.random() < 0.25:
                 frame = augment.more_water(rng, frame)
+            if not len(boxes) and rng.random() < 0.25:
+                frame = augment.porthole(rng, frame)
             frame = augment.camera_faults(rng, frame)
         table = np.column_stack([boxes, entry.classes, entry.image.crowd | (shown < MIN_SHOWN)])
         return frame, table[(entry.classes >= 0) & (shown > 0.1)], entry.labelled

@@ -78,7 +78,7 @@ class PairStream:
             self._pseudo: real * pseudo,
             self._simulated: settings.simulated_share * bool(scenes),
             self._in_air: 0.1 * (full and bool(scenes)),
-            self._featureless: 0.1 * full,
+            self._featureless: 0.12 * full,
         }
         self.kinds, self.shares = list(shares), np.array(list(shares.values())) / sum(shares.values())
 
@@ -130,12 +130,17 @@ class PairStream:
 
     def _featureless(self, rng: Rng, shape: tuple[int, int]) -> tuple[Array, Array]:
         """Open water, a flat colour or noise: nothing to bring out, so nothing to change."""
+        # Often made small and enlarged, as a small or compressed frame's noise is coarse.
+        made = shape if rng.random() < 0.4 else (int(shape[0] / rng.uniform(1, 4)), int(shape[1] / rng.uniform(1, 4)))
         if rng.random() < 0.55:
-            frame = augment.empty_water(rng, shape)
+            frame = augment.empty_water(rng, made)
         else:
             colour = rng.uniform(-40, 295, 1 if rng.random() < 0.5 else 3).clip(0, 255)
-            frame = np.full((shape[1], shape[0], 3), colour, np.uint8)
+            frame = np.full((made[1], made[0], 3), colour, np.uint8)
             frame = augment.add_noise(rng, frame, log_uniform(rng, 0.2, 120))
+        if rng.random() < 0.15:
+            frame[..., 2] = 0
+        frame = cv2.resize(frame, shape)
         return frame, frame
 
 

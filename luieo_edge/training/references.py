@@ -26,6 +26,11 @@ def pseudo_reference(frame: Array) -> Array:
     lab[..., 0] = cv2.createCLAHE(1.5, (4, 4)).apply(lab[..., 0])
     enhanced = cv2.addWeighted(balanced, 0.5, cv2.cvtColor(lab, cv2.COLOR_Lab2BGR), 0.5, 0)
 
+    # Stretching red and blue on their own turns water purple, so that much red is taken back.
+    blues, greens, reds = cv2.split(enhanced)
+    purple = cv2.min(cv2.subtract(cv2.min(reds, blues), greens), cv2.subtract(frame[..., 1], frame[..., 2]))
+    enhanced = cv2.merge([blues, cv2.addWeighted(greens, 1, purple, 0.3, 0), cv2.addWeighted(reds, 1, purple, -0.7, 0)])
+
     # A frame with its red and its full range has lost nothing to water, so it is left alone.
     need = float(np.clip(max((green - red) / 0.08, (0.85 - span.mean()) / 0.15), 0, 1))
     return keep_dark(frame, cv2.addWeighted(enhanced, need, frame, 1 - need, 0))

@@ -20,6 +20,7 @@ class Settings:
     boxes: tuple[Path, ...] = ()
     pairs: tuple[Path, ...] = ()
     raw: tuple[Path, ...] = ()
+    background: tuple[Path, ...] = ()
     rgbd: Path | None = None
     start: Path | None = None
     pretrained: bool = True

@@ -1,0 +1,1 @@
+"""The pilot's page, and the server behind it."""
