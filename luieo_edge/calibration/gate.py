@@ -28,15 +28,12 @@ class Gate:
         checks = {f"the picture is {decibels:.1f} dB from FP32's (at least {min_psnr:g})": decibels >= min_psnr}
         if self.labelled:
             old, new = (score_set(p, self.labelled).summary()["map50_95"] for p in (self.before, self.after))
-            checks[
-                f"mAP50-95 on {len(self.labelled.images)} labelled frames goes from {old:.4f} to {new:.4f} "
-                f"(at most {max_map_loss:g} lost)"
-            ] = old - new <= max_map_loss
+            finding = f"mAP50-95 on {len(self.labelled.images)} labelled frames goes from {old:.4f} to {new:.4f}"
+            checks[f"{finding} (at most {max_map_loss:g} lost)"] = old - new <= max_map_loss
         elif self.before.classes:
             agreed = self._agreement()
-            checks[
-                f"mAP50 against FP32's own boxes on {len(self.pairs)} frames is {agreed:.3f} (at least {min_agreement:g})"
-            ] = agreed >= min_agreement
+            finding = f"mAP50 against FP32's own boxes on {len(self.pairs)} frames is {agreed:.3f}"
+            checks[f"{finding} (at least {min_agreement:g})"] = agreed >= min_agreement
         for finding, passed in checks.items():
             if passed:
                 log.info("Passed: %s", finding)

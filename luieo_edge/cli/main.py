@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -29,7 +30,7 @@ def _start(
     """Underwater image enhancement and object detection in one network. Start with `luieo demo`."""
 
 
-for name, command in {
+COMMANDS: dict[str, Callable[..., None]] = {
     "demo": run.demo,
     "run": run.run,
     "train": train.train,
@@ -40,7 +41,8 @@ for name, command in {
     "bench": measure.bench,
     "info": measure.info,
     "doctor": measure.doctor,
-}.items():
+}
+for name, command in COMMANDS.items():
     app.command(name)(command)
 
 

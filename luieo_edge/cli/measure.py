@@ -111,12 +111,13 @@ def bench(
     """Measure FPS, latency, FLOPs, start-up time and memory."""
     from luieo_edge.evaluation import bench as timing
     from luieo_edge.evaluation import bench_report
+    from luieo_edge.evaluation.timing import Trial
 
     if chart:
         claim(chart, force=force, inputs=model or [])
     frames = [width_by_height(text) for text in frame or ["1920x1080"]]
-    trial = timing.Trial(size=size, threads=threads, seconds=seconds, source=source, boxes=boxes, pairs=pairs)
-    results = timing.bench(list(model or [None]), backend or [], device, frames, trial)
+    trial = Trial(size=size, threads=threads, seconds=seconds, source=source, boxes=boxes, pairs=pairs)
+    results = timing.bench([*model] if model else [None], backend or [], device, frames, trial)
     if chart:
         write_bytes(chart, bench_report.chart(results).encode(errors="replace"))
     if as_json:

@@ -59,7 +59,7 @@ def _lines(path: Path) -> list[str]:
 def _split_images(description: Path, document: dict[str, Any], split: Split) -> list[Path]:
     root = description.parent
     for wanted in search_order(split):
-        entries = next((document[key] for key in SPLIT_NAMES[wanted] if document.get(key)), [])
+        entries: str | list[str] = next((document[key] for key in SPLIT_NAMES[wanted] if document.get(key)), [])
         images = []
         for entry in [entries] if isinstance(entries, str) else entries:
             place = _resolve(root, document.get("path", ""), entry)

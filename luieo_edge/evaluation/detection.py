@@ -75,7 +75,7 @@ class Scoreboard:
             centre = (found.boxes[row, :2] + found.boxes[row, 2:]) / 2
             inside = ((boxes[:, :2] <= centre) & (centre <= boxes[:, 2:])).all(1)
             table[-1, found.classes[row]] += not (inside & crowd & (classes == found.classes[row])).any()
-        np.add.at(table, (classes[free], -1), 1)
+        np.add.at(table[:, -1], classes[free], 1)
         return table
 
     @cached_property

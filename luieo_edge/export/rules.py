@@ -31,7 +31,7 @@ class _Graph:
 
     def ancestry(self, tensor: str, depth: int) -> list[str]:
         """The operators that made `tensor`, going back along first inputs."""
-        kinds = []
+        kinds: list[str] = []
         while len(kinds) < depth and (node := self.producers.get(tensor)):
             kinds.append(node.op_type)
             tensor = node.input[0] if node.input else ""

@@ -36,7 +36,7 @@ class Agreement:
         return all(error <= limit for error, limit in zip(errors, LIMITS[precision], strict=True))
 
     def __str__(self) -> str:
-        return f"picture within {self.levels:.2f} grey levels, boxes {self.boxes:.2%} of the frame, scores {self.scores:.3f}"
+        return f"within {self.levels:.2f} grey levels, {self.boxes:.2%} in box sides and {self.scores:.3f} in scores"
 
 
 def on_cpu(model: bytes, name: Path, size: int | None = None) -> Pipeline:
@@ -53,9 +53,8 @@ def agreement(source: Pipeline, converted: Pipeline, frames: Iterable[Array] = (
             frame = cv2.resize(frame, converted.spec.frame)
         expected, actual = source(frame), converted(frame)
         levels.append(cv2.norm(expected.image, actual.image, cv2.NORM_L1) / frame.size)
-        for box, score, kind in list(zip(expected.boxes, expected.scores, expected.detections.classes, strict=True))[
-            :COMPARED_BOXES
-        ]:
+        best = expected.boxes[:COMPARED_BOXES]
+        for box, score, kind in zip(best, expected.scores, expected.detections.classes, strict=False):
             rivals = actual.detections[actual.detections.classes == kind]
             if len(rivals):
                 match = int(overlaps(box[None], rivals.boxes).argmax())

@@ -30,12 +30,16 @@ def standardise(image: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     pixels = image.float().permute(0, 3, 1, 2)
     # On three channels, ONNX Runtime pools 20 times slower than it resizes.
     small = F.interpolate(pixels, scale_factor=1 / 8, mode="bilinear") * (1 / 255)
+    mean, std = statistics(small)
+    return (pixels - mean * 255) * (1 / 255 / std), small, mean, std
+
+
+def statistics(small: Tensor) -> tuple[Tensor, Tensor]:
     mean = small.mean((2, 3), keepdim=True)
     distance = (small - mean).abs()
     # Capping outliers keeps a lamp in view from changing how the rest is seen.
     capped = torch.minimum(distance, 3 * distance.mean((2, 3), keepdim=True))
-    std = 1.3 * capped.mean((2, 3), keepdim=True) + STD_FLOOR
-    return (pixels - mean * 255) * (1 / 255 / std), small, mean, std
+    return mean, 1.3 * capped.mean((2, 3), keepdim=True) + STD_FLOOR
 
 
 class Pyramid(nn.Module):
@@ -77,7 +81,9 @@ class Enhancer(nn.Module):
 
     def forward(self, small: Tensor, mean: Tensor, std: Tensor, shared: Tensor) -> Correction:
         """`small` is the 0–1 frame at stride 8, `shared` the encoder's features there."""
-        pixels = torch.cat([small * 4 - 2, (small - mean) / std], 1)
+        # The gain would magnify a lamp's pull on the mean, so the statistics are taken again without it.
+        mean, std = statistics(torch.minimum(small, mean + 2.5 * std))
+        pixels = torch.cat([small * 4 - 2, ((small - mean) / std).clamp(max=4)], 1)
         # Averaged, the tone features are a learned histogram that one bright lamp barely moves.
         features = [pixels, torch.tanh(self.tones(pixels))]
         if self.texture is not None:

@@ -83,4 +83,5 @@ class Water:
 
 def submerge(clean: Values, light: Values, transmission: Values) -> Values:
     """Eq. 1, on 0–1 values."""
-    return clean * transmission + light * (1 - transmission)
+    seen: Values = clean * transmission + light * (1 - transmission)
+    return seen

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from itertools import chain, islice
 
 from luieo_edge.progress import track
 from luieo_edge.runtime.pipeline import Pipeline
@@ -31,6 +32,9 @@ def run(pipeline: Pipeline, source: Source, outputs: Outputs, serve: str | None 
             view = stack.enter_context(closing(View(serve, status, outputs.boxes)))
         stack.enter_context(_stopped_by_signals(source))
         stack.callback(_report, status)
+        results = stack.enter_context(closing(pipeline.stream(source)))
+        # Input that gives no result must not create or replace files. A live run opens its own at once.
+        first = [] if live else list(islice(results, 1))
         for opener in openers:
             status.outlets.append(stack.enter_context(closing(Outlet(opener(), live))))
         # Someone is watching, so a file plays at its own speed.
@@ -38,7 +42,7 @@ def run(pipeline: Pipeline, source: Source, outputs: Outputs, serve: str | None 
         watchdog = stack.enter_context(closing(Watchdog()))
         source.while_waiting = watchdog.feed
         started = time.monotonic()
-        for result in track(pipeline.stream(source), "Running", source.count):
+        for result in track(chain(first, results), "Running", source.count):
             status.note(result)
             if paced:
                 time.sleep(max(0, started + (result.time or 0) - time.monotonic()))

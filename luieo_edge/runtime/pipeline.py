@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -82,7 +82,7 @@ class Pipeline:
         """
         return self._submit(Frame(as_frame(frame)), self.conf, None, varied)()
 
-    def stream(self, source: str | int | os.PathLike[str] | Iterable[Array] | Source) -> Iterator[Result]:
+    def stream(self, source: str | int | os.PathLike[str] | Iterable[Array] | Source) -> Generator[Result, None, None]:
         """Results for a picture, folder, video, live address, camera, or arrays at 30 FPS.
 
         Moving pictures get times, a steady correction and track ids. If some files of a folder

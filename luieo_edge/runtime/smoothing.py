@@ -29,7 +29,8 @@ class Smoother:
 
     def __init__(self) -> None:
         self._time = -math.inf
-        self._last = self._running = np.zeros((1, 3), np.float32)
+        self._last: Array = np.zeros((1, 3), np.float32)
+        self._running = self._last
 
     def steer(self, frame: Array, time: float) -> Steering:
         step = max(1, min(frame.shape[:2]) // 72)

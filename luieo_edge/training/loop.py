@@ -60,7 +60,7 @@ class Trainer:
         """One update of the weights. Returns the losses of its last batches."""
         for _ in range(self.settings.accumulate):
             losses: dict[str, Tensor] = self.objective(next(batches))
-            (torch.stack(list(losses.values())).sum() / self.settings.accumulate).backward()  # type: ignore[no-untyped-call]
+            (torch.stack(list(losses.values())).sum() / self.settings.accumulate).backward()
         if not nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.clip).isfinite():
             raise LuieoError(f"Training diverged at step {self.position.step}. Use a lower --lr.")
         self.optimiser.step(self.position.step, progress)

@@ -150,9 +150,9 @@ def _lighting(rng: Rng, frame: Array, target: Array) -> tuple[Array, Array]:
         frame = cv2.convertScaleAbs(frame, alpha=rng.uniform(0, 0.3))
         frame = augment.add_noise(rng, frame, rng.uniform(0, 4))
         return frame, keep_dark(frame, target)
-    if rng.random() < 0.15:
+    if rng.random() < 0.2:
         height, width = frame.shape[:2]
         centre = int(rng.integers(width)), int(rng.integers(height))
-        radius = round(width * rng.uniform(0.01, 0.07))
+        radius = round(width * rng.uniform(0.01, 0.08))
         frame, target = (cv2.circle(p.copy(), centre, radius, (255,) * 3, -1) for p in (frame, target))
     return frame, target

@@ -28,6 +28,7 @@ class RtpSender(Sink):
         self.name = f"udp://{f'[{host}]' if ':' in host else host}:{port}"
         self._rate, self._boxes = rate, boxes
         self._container: av.container.OutputContainer | None = None
+        self._encoder: Encoder
         self._keyed = Fraction(0)
         self._failing = False
 

@@ -105,6 +105,7 @@ class GStreamer:
                 stderr=errors,
                 start_new_session=True,
             )
+            assert child.stdout
             try:
                 with av.open(child.stdout, "r", "matroska", {"probesize": "32", "analyzeduration": "0"}) as container:
                     yield from _decoded(container, closing)
@@ -120,8 +121,7 @@ class GStreamer:
                 raise OSError(complaint or "GStreamer gave no video") from error
             finally:
                 self.close()
-                if child.stdout:
-                    child.stdout.close()
+                child.stdout.close()
 
     def close(self) -> None:
         if self._child:

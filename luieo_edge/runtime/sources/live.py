@@ -113,6 +113,8 @@ class Live(Source):
             pause = min(2 * pause, LONGEST_RETRY)
 
     def close(self) -> None:
+        if self._closing.is_set():
+            return
         super().close()
         self._closing.set()
         if self._thread.is_alive():

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import av
 
@@ -16,11 +17,19 @@ from luieo_edge.runtime.sources.base import Source
 from luieo_edge.runtime.threads import read_ahead
 
 SEEK_SECONDS = 1
+# Cameras write tags that are not UTF-8. PyAV before 19, which Python 3.10 gets, must be told to allow them.
+ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 def open_file(path: Path) -> av.container.InputContainer:
     # An absolute path keeps a colon in the name from being read as a protocol.
-    return av.open(str(path.absolute()), metadata_errors="replace")
+    container: av.container.InputContainer = av.open(str(path.absolute()), "r", **ANY_METADATA)
+    return container
+
+
+def _ratio(value: Any) -> Fraction | None:
+    """PyAV gives an unknown ratio as None or as zero, and in a type of its own."""
+    return Fraction(value.numerator, value.denominator) if value else None
 
 
 class VideoFile(Source):
@@ -42,9 +51,9 @@ class VideoFile(Source):
             raise LuieoError(f"{path} has no video track that can be read. Convert it to MP4.")
         self._stream = stream
         stream.thread_type = "AUTO"
-        self.rate = Fraction(stream.guessed_rate or stream.average_rate or self.rate)
-        self.time_base = Fraction(stream.time_base or 1 / self.rate)
-        self.pixel_aspect = stream.sample_aspect_ratio
+        self.rate = _ratio(stream.guessed_rate) or _ratio(stream.average_rate) or self.rate
+        self.time_base = _ratio(stream.time_base) or 1 / self.rate
+        self.pixel_aspect = _ratio(stream.sample_aspect_ratio)
         self.start = (stream.start_time or 0) * self.time_base
         """The file's own time of its first frame."""
         self._seconds = (self._container.duration or 0) / av.time_base

@@ -36,7 +36,7 @@ MAX_WIDTH = 1920
 HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:",
+    "Content-Security-Policy": "default-src 'self'; img-src data:",
 }
 ASSETS = {
     "": ("page.html", "text/html"),

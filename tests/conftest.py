@@ -1,0 +1,108 @@
+import logging
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+import luieo_edge
+from luieo_edge.cli.main import main
+from luieo_edge.demo.seabed import sample_frames
+from support import ROOT
+
+DATA = Path(os.environ.get("LUIEO_DATA", ROOT / "../shared/data")).resolve()
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+class Cli:
+    """Runs `luieo` in this process."""
+
+    def __init__(self, monkeypatch, capture):
+        self.monkeypatch, self.capture = monkeypatch, capture
+
+    def attempt(self, *arguments):
+        self.monkeypatch.setattr(sys, "argv", ["luieo", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, err = self.capture.readouterr()
+        code = ending.value.code
+        return Outcome(1, out, err + code) if isinstance(code, str) else Outcome(code or 0, out, err)
+
+    def __call__(self, *arguments):
+        outcome = self.attempt(*arguments)
+        assert outcome.status == 0, outcome.err
+        return outcome
+
+    def refuses(self, *arguments):
+        """The one line of the error."""
+        outcome = self.attempt(*arguments)
+        line = outcome.err.splitlines()[-1]
+        assert outcome.status == 1 and line.startswith("Error: "), outcome.err
+        return line
+
+
+@pytest.fixture
+def luieo(monkeypatch, capsys):
+    yield Cli(monkeypatch, capsys)
+    log = logging.getLogger("luieo_edge")
+    log.handlers, log.propagate = [], True
+    log.setLevel(logging.NOTSET)
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LUIEO_CACHE", str(tmp_path / ".cache"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip("needs real data: set LUIEO_DATA")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def frames():
+    """Four synthetic 640×360 frames. Leave them unchanged."""
+    return sample_frames(4, (640, 360))
+
+
+@pytest.fixture(scope="session")
+def frame(frames):
+    return frames[0]
+
+
+@pytest.fixture
+def pipeline():
+    with luieo_edge.load(backend="onnxruntime", device="cpu", threads=1) as loaded:
+        yield loaded
+
+
+@pytest.fixture(scope="session")
+def exported(tmp_path_factory):
+    """The shipped model with these `export` arguments, made once."""
+    from luieo_edge.export.exporter import export
+    from luieo_edge.spec import SHIPPED_CHECKPOINT
+    from support.sets import seabed_folder
+
+    folder, made = tmp_path_factory.mktemp("exported"), {}
+
+    def make(precision="fp32", target=None, frame=None):
+        from luieo_edge.calibration.policy import Policy
+
+        key = precision, target, frame
+        if key not in made:
+            path = folder / f"{len(made)}.onnx"
+            pictures = seabed_folder(folder / "frames") if precision == "int8" else None
+            export(SHIPPED_CHECKPOINT, path, precision, target, pictures, 256, frame, Policy(frames=12))
+            made[key] = path
+        return made[key]
+
+    return make
