@@ -14,6 +14,13 @@ from support import ROOT
 DATA = Path(os.environ.get("LUIEO_DATA", ROOT / "../shared/data")).resolve()
 
 
+def pytest_configure():
+    """Each parallel worker keeps to its own cores, as thread pools that share one spin against each other."""
+    if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+        cores, workers = sorted(os.sched_getaffinity(0)), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+        os.sched_setaffinity(0, cores[int(worker[2:]) :: workers] or cores)
+
+
 class Outcome(NamedTuple):
     status: int
     out: str

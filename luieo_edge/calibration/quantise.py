@@ -89,8 +89,10 @@ class Quantiser:
 
     def _write_weights(self, out: "_Writer", node: onnx.NodeProto, input_scale: Array) -> None:
         weight = self.weights[node.input[1]]
-        scale = _storable(np.abs(weight).max((1, 2, 3)) / 127)
-        integers = np.round(weight / scale[:, None, None, None]).clip(-127, 127).astype(np.int8)
+        # x86 processors without VNNI add pairs of products in 16 bits, which 8-bit weights overflow.
+        peak = 64 if self.target == "cpu" else 127
+        scale = _storable(np.abs(weight).max((1, 2, 3)) / peak)
+        integers = np.round(weight / scale[:, None, None, None]).clip(-peak, peak).astype(np.int8)
         node.input[1] = out.stored(f"{node.name}/weight", integers, scale)
         if self.target == "cpu" and len(node.input) > 2:
             scale = scale * input_scale

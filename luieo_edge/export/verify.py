@@ -11,17 +11,16 @@ from luieo_edge.demo.seabed import sample_frames
 from luieo_edge.errors import LuieoError
 from luieo_edge.images import Array
 from luieo_edge.runtime.backends.onnxruntime import OnnxRuntimeBackend
-from luieo_edge.runtime.boxes import overlaps
 from luieo_edge.runtime.pipeline import Pipeline
 from luieo_edge.runtime.threads import default_threads
 from luieo_edge.spec import Precision
 
-COMPARED_BOXES = 10
-# Mean grey levels; typical box error as a share of the frame's long side; typical score error.
+COMPARED_BOXES = 50
+# Mean grey levels; and, for 98% of boxes, the error as a share of the frame's long side and the score's error.
 LIMITS: dict[Precision, tuple[float, float, float]] = {
-    "fp32": (2, 0.001, 0.01),
-    "fp16": (2, 0.002, 0.02),
-    "int8": (3, 0.01, 0.08),
+    "fp32": (2, 0.003, 0.02),
+    "fp16": (2, 0.006, 0.04),
+    "int8": (3, 0.02, 0.15),
 }
 
 
@@ -45,27 +44,37 @@ def on_cpu(model: bytes, name: Path, size: int | None = None) -> Pipeline:
 
 
 def agreement(source: Pipeline, converted: Pipeline, frames: Iterable[Array] = ()) -> Agreement:
-    """On `frames`, or else on the demo's. Each frame's best boxes are compared, however faint."""
-    source.conf = converted.conf = 0
-    levels, box_errors, score_errors = [], [], []
+    """On `frames`, or else on the demo's."""
+    levels, errors = [], []
     for frame in list(frames) or sample_frames(3):
         if converted.spec.frame:
             frame = cv2.resize(frame, converted.spec.frame)
-        expected, actual = source(frame), converted(frame)
-        levels.append(cv2.norm(expected.image, actual.image, cv2.NORM_L1) / frame.size)
-        best = expected.boxes[:COMPARED_BOXES]
-        for box, score, kind in zip(best, expected.scores, expected.detections.classes, strict=False):
-            rivals = actual.detections[actual.detections.classes == kind]
-            if len(rivals):
-                match = int(overlaps(box[None], rivals.boxes).argmax())
-                box_errors.append(np.abs(rivals.boxes[match] - box).max() / max(frame.shape))
-                score_errors.append(abs(rivals.scores[match] - score))
-            else:
-                box_errors.append(1)
-                score_errors.append(1)
-    # Two near-equal candidates may swap in suppression, so the odd box is allowed to differ.
-    boxes, scores = (float(np.quantile(errors or [0], 0.7)) for errors in (box_errors, score_errors))
+        levels.append(cv2.norm(source(frame).image, converted(frame).image, cv2.NORM_L1) / frame.size)
+        if source.classes:
+            errors += _box_errors(source.candidates(frame), converted.candidates(frame), max(frame.shape))
+    boxes, scores = np.quantile(errors or [(0, 0)], 0.98, axis=0).tolist()
     return Agreement(max(levels), boxes, scores)
+
+
+def _box_errors(expected: Array, actual: Array, side: int) -> list[tuple[float, float]]:
+    """How far the best candidates, and a spread of the rest, are from their nearest in the source.
+
+    Suppression is left out, as it turns a tie between two scores into a different set of boxes.
+    """
+    expected, actual = (rows[np.argsort(-rows[:, 4])] for rows in (expected, actual))
+    count = min(COMPARED_BOXES, len(expected), len(actual))
+    # Comparing scores by rank also shows a box that has been lost.
+    lost = np.abs(expected[:count, 4] - actual[:count, 4])
+    by_class = {kind: expected[expected[:, 5] == kind, :5].T.copy() for kind in np.unique(expected[:, 5])}
+    errors = [(0.0, float(error)) for error in lost]
+    # A frame graph keeps only its best, so which of the faintest it has is a matter of chance.
+    rest = actual[: len(actual) // 2]
+    for row in [*actual[:count], *rest[:: max(1, len(rest) // count)]]:
+        apart = np.abs(by_class.get(row[5], np.full((5, 1), np.inf)) - row[:5, None])
+        box, score = apart[:4].max(0) / side, apart[4]
+        nearest = (box + score / 10).argmin()
+        errors.append((float(box[nearest]), float(score[nearest])))
+    return errors
 
 
 def prove(source: Pipeline, converted: Pipeline, frames: Iterable[Array] = ()) -> Agreement:

@@ -16,12 +16,12 @@ SAME_ANIMAL_IOU = 0.7
 SECOND_GUESS = 0.2  # Ranks an animal's second class below the default threshold, whatever it scored.
 
 
-def best_candidates(boxes: Array, scores: Array, conf: float) -> Array:
+def best_candidates(boxes: Array, scores: Array, conf: float, limit: int) -> Array:
     """A×4 boxes and A×classes scores as rows of box, score and class, as a frame graph gives."""
     flat = scores.ravel()
     chosen = np.flatnonzero(flat >= conf)
-    if len(chosen) > MAX_CANDIDATES:
-        chosen = chosen[np.argpartition(flat[chosen], -MAX_CANDIDATES)[-MAX_CANDIDATES:]]
+    if len(chosen) > limit:
+        chosen = chosen[np.argpartition(flat[chosen], -limit)[-limit:]]
     cell, kind = np.divmod(chosen, scores.shape[1])
     rows = np.empty((len(chosen), 6), np.float32)
     rows[:, :4], rows[:, 4], rows[:, 5] = boxes[cell], flat[chosen], kind

@@ -1,6 +1,7 @@
 """Frames in, enhanced frames and boxes out."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
@@ -13,10 +14,10 @@ import numpy as np
 
 from luieo_edge.errors import LuieoError
 from luieo_edge.images import Array, as_frame
-from luieo_edge.preprocess import check_size, network_input
+from luieo_edge.preprocess import check_size, input_shape, network_input
 from luieo_edge.runtime.backends.base import Backend, Tensors
 from luieo_edge.runtime.backends.choose import open_backend
-from luieo_edge.runtime.boxes import best_candidates, select
+from luieo_edge.runtime.boxes import MAX_CANDIDATES, best_candidates, select
 from luieo_edge.runtime.correction import Correction, Corrector
 from luieo_edge.runtime.frame import Frame
 from luieo_edge.runtime.result import Result
@@ -121,29 +122,13 @@ class Pipeline:
         steering = smoother.steer(frame.pixels, frame.time or 0) if smoother else Steering()
         if smoother is not self._steered_by:
             steering, self._steered_by = Steering(), smoother
-        whole = self.backend.frame_runner(frame.size, self.size, varied)
-        if whole:
-            controls = np.array([steering.blend, *steering.shift], np.float32)
-            runner, inputs = whole, {"frame": frame.pixels[None], "steering": controls}
-        else:
-            inputs = {"image": network_input(frame.pixels, self.size)}
-            runner = self.backend.runner(inputs["image"].shape[2:0:-1])
-        self.stopwatch.lap("prepare")
-        collect = runner.submit(inputs)
+        collect = self._start(frame, steering, varied)
 
         def finish() -> Result:
             outputs = collect()
             self.stopwatch.lap("network")
-            image = (lambda: outputs["enhanced"][0]) if whole else self._correct(frame, outputs, steering)
-            if not self.classes:
-                candidates = np.zeros((0, 6), np.float32)
-            elif whole:
-                candidates = outputs["detections"][0]
-            else:
-                candidates = best_candidates(outputs["boxes"][0], outputs["scores"][0], conf)
-                down, across = inputs["image"].shape[1:3]
-                candidates[:, :4] *= (frame.size[0] / across, frame.size[1] / down) * 2
-            found = select(candidates, frame.size, self.classes, conf)
+            image = self._correct(frame, outputs, steering)
+            found = select(self._candidates(frame, outputs, conf, MAX_CANDIDATES), frame.size, self.classes, conf)
             self.stopwatch.lap("boxes")
             maps = {name: outputs[name][0].transpose(1, 2, 0) for name in PHYSICAL_MAPS if name in outputs}
             result = Result(image(), found, frame, maps=maps)
@@ -152,7 +137,32 @@ class Pipeline:
 
         return finish
 
+    def _start(self, frame: Frame, steering: Steering, varied: bool) -> Callable[[], Tensors]:
+        if runner := self.backend.frame_runner(frame.size, self.size, varied):
+            inputs = {"frame": frame.pixels[None], "steering": np.array([steering.blend, *steering.shift], np.float32)}
+        else:
+            inputs = {"image": network_input(frame.pixels, self.size)}
+            runner = self.backend.runner(inputs["image"].shape[2:0:-1])
+        self.stopwatch.lap("prepare")
+        return runner.submit(inputs)
+
+    def candidates(self, pixels: Array) -> Array:
+        """Every box that the graph gives, before suppression: rows of box, score and class."""
+        frame = Frame(as_frame(pixels))
+        return self._candidates(frame, self._start(frame, Steering(), False)(), 0, sys.maxsize)
+
+    def _candidates(self, frame: Frame, outputs: Tensors, conf: float, limit: int) -> Array:
+        if "boxes" not in outputs:
+            rows: Array = outputs["detections"][0] if self.classes else np.zeros((0, 6), np.float32)
+            return rows
+        rows = best_candidates(outputs["boxes"][0], outputs["scores"][0], conf, limit)
+        across, down = input_shape(*frame.size, self.size)
+        rows[:, :4] *= (frame.size[0] / across, frame.size[1] / down) * 2
+        return rows
+
     def _correct(self, frame: Frame, outputs: Tensors, steering: Steering) -> Callable[[], Array]:
+        if "enhanced" in outputs:
+            return lambda: outputs["enhanced"][0]
         own = Correction(*(outputs[name][0] for name in Correction._fields))
         self._running, correction = steer(own, self._running, steering)
         return self._corrector.start(frame.pixels, correction)

@@ -24,8 +24,8 @@ class Converter:
         pixels = self._reformatter.reformat(picture, format="bgr24", threads=1).to_ndarray()
         return as_frame(np.rot90(pixels, round(picture.rotation / 90)))
 
-    def to_yuv(self, pixels: Array, like: av.VideoStream) -> av.VideoFrame:
-        """BT.709 in the size and layout of an output stream."""
+    def to_yuv(self, pixels: Array, like: av.VideoCodecContext) -> av.VideoFrame:
+        """BT.709 in the size and layout of an encoder."""
         return self._reformatter.reformat(
             av.VideoFrame.from_numpy_buffer(pixels, "bgr24"),
             like.width,

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -132,10 +131,9 @@ def test_cpu_int8_is_not_given_to_tensorrt(luieo, exported):
 def test_the_papers_networks_export_and_build(luieo, frame, arch):
     torch.manual_seed(0)
     network = build(ModelSpec(arch, ("a", "b") * (arch == "luieo"), 64))
-    network.spec = replace(network.spec, size=96)
     with torch.no_grad():
         for _ in range(25):  # Gives the batch norms real statistics.
-            network(torch.tensor(cv2.resize(frame, (96, 64))[None]))
+            network(torch.tensor(cv2.resize(frame, (64, 64))[None]))
     save_checkpoint(network, Path("m.safetensors"))
     lenient = "--frames", 8, "--min-agreement", 0, "--min-psnr", 30, "--calibration", seabed_folder(Path("frames"))
     for precision, flags in (("fp16", ("--frame", "640x360")), ("int8", lenient)):

@@ -26,5 +26,5 @@ def frame_times(path):
 
 
 def first_picture(path, width, height):
-    raw = ffmpeg(f"-i {path} -frames:v 1 -f rawvideo -pix_fmt bgr24 -")
+    raw = ffmpeg(f"-i {path} -frames:v 1 -sws_flags accurate_rnd+full_chroma_int -f rawvideo -pix_fmt bgr24 -")
     return np.frombuffer(raw, np.uint8).reshape(height, width, 3)

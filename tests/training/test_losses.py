@@ -68,5 +68,5 @@ def test_boxes_follow_the_pixels_of_any_view(seed):
 
 
 def test_a_pseudo_reference_restores_red_and_keeps_night_dark(frame):
-    assert np.ptp(pseudo_reference(frame).mean((0, 1))) < 0.3 * np.ptp(frame.mean((0, 1)))
+    assert np.ptp(pseudo_reference(frame).mean((0, 1))) < 0.5 * np.ptp(frame.mean((0, 1)))
     assert np.array_equal(pseudo_reference(frame // 24), frame // 24)

@@ -40,8 +40,8 @@ class Session:
         options.log_severity_level = 4
         # Idle workers would otherwise spin on the cores that decoding and correction need.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        # Without this, INT8 sums overflow on x86 processors that lack VNNI.
-        options.add_session_config_entry("session.x64quantprecision", "1")
+        # Smaller pieces of work, so that a thread that was interrupted holds the others up less.
+        options.add_session_config_entry("session.dynamic_block_base", "4")
         if not optimise:
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         for name, value in zip(("width", "height"), shape or (), strict=False):

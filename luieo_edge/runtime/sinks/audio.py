@@ -26,10 +26,10 @@ class AudioCopy:
         for track in self._input.streams.audio:
             if track.codec_context is None:
                 log.warning("Audio track %d of %s is of an unknown kind, and is left out", track.index, source.path)
-            elif track.codec.canonical_name in BROWSERS_PLAY and self._input.format.name != "avi":
+            elif track.codec_context.codec.canonical_name in BROWSERS_PLAY and self._input.format.name != "avi":
                 self._tracks[track.index] = output.add_stream_from_template(track, opaque=True)
             else:
-                layout = "mono" if track.channels == 1 else "stereo"
+                layout = "mono" if track.codec_context.channels == 1 else "stereo"
                 self._tracks[track.index] = output.add_stream("aac", rate=48_000, layout=layout)
                 self._recoded.add(track.index)
         self._packets = self._read()

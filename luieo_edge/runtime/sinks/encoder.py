@@ -27,12 +27,12 @@ class Encoder:
     ) -> None:
         stream = container.add_stream("libx264", rate=rate.limit_denominator(1001), options=options)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = size
+        codec = stream.codec_context
+        codec.width, codec.height = size
         odd = size[0] % 2 or size[1] % 2
         if odd:
             log.warning("%dx%d is odd, so it is stored as 4:4:4, which Safari does not play", *size)
-        stream.pix_fmt = "yuv444p" if odd else "yuv420p"
-        codec = stream.codec_context
+        codec.pix_fmt = "yuv444p" if odd else "yuv420p"
         stream.time_base = codec.time_base = tick
         codec.colorspace = codec.color_primaries = codec.color_trc = BT709
         codec.color_range = 1
@@ -44,7 +44,7 @@ class Encoder:
 
     def write(self, pixels: Array, time: Fraction, duration: Fraction, key: bool = False) -> int:
         """Returns the bytes that reached the container."""
-        frame = self._converter.to_yuv(pixels, self.stream)
+        frame = self._converter.to_yuv(pixels, self.stream.codec_context)
         frame.pts = self._last = max(round(time / self._tick), self._last + 1)
         frame.time_base = self._tick
         if key:

@@ -50,7 +50,7 @@ class VideoFile(Source):
             self._container.close()
             raise LuieoError(f"{path} has no video track that can be read. Convert it to MP4.")
         self._stream = stream
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         self.rate = _ratio(stream.guessed_rate) or _ratio(stream.average_rate) or self.rate
         self.time_base = _ratio(stream.time_base) or 1 / self.rate
         self.pixel_aspect = _ratio(stream.sample_aspect_ratio)

@@ -1,0 +1,85 @@
+"""720p at 30 FPS over RTP on loopback, recorded and watched, with the sender restarting.
+
+    python benchmarks/live.py VIDEO [--minutes 30] [--restarts 20]
+
+Needs Linux and FFmpeg. The sender copies a prepared stream, so it takes almost no CPU.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import urllib.request
+from contextlib import suppress
+from pathlib import Path
+
+FFMPEG = ["ffmpeg", "-v", "error", "-nostdin"]
+RTP, PAGE = "udp://127.0.0.1:15602", "http://127.0.0.1:18080/"
+
+
+def get(name):
+    try:
+        return urllib.request.urlopen(PAGE + name, timeout=5).read()
+    except urllib.error.HTTPError as error:
+        return error.read()
+
+
+def health():
+    return json.loads(get("health"))
+
+
+def watch():
+    """Asks for every frame, as the pilot's page does."""
+    after = ""
+    with suppress(OSError):
+        while True:
+            body = get(f"frame?after={after}")
+            after = json.loads(body[4 : 4 + int.from_bytes(body[:4], "big")]).get("frame", after)
+
+
+def leg(clip, frames, pid):
+    """Seconds from launching the sender to the first result, and the resident MB at the end."""
+    before, began = health()["frames"], time.monotonic()
+    copy = f"-c copy -frames:v {frames} -rtpflags skip_rtcp -f rtp {RTP}?pkt_size=1400"
+    with subprocess.Popen([*FFMPEG, "-re", "-stream_loop", "-1", "-i", clip, *copy.split()], stdout=subprocess.DEVNULL):
+        while health()["frames"] == before and time.monotonic() < began + 10:
+            time.sleep(0.01)
+        back = time.monotonic() - began
+    resident = int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
+    time.sleep(1.5)
+    return back, resident
+
+
+def soak(video, minutes, restarts, folder):
+    clip, frames = folder / "clip.ts", round(minutes * 60 * 30 / (restarts + 1))
+    encode = "-t 10 -an -vf scale=1280:720,fps=30 -c:v libx264 -preset veryfast -tune zerolatency -g 30 -b:v 5M"
+    subprocess.run([*FFMPEG, "-i", video, *encode.split(), clip], check=True)
+    flags = f"run {RTP} --serve 18080 --out dive.mp4 --detections dive.jsonl"
+    with subprocess.Popen([sys.executable, "-m", "luieo_edge", *flags.split()], cwd=folder) as run:
+        try:
+            time.sleep(5)
+            threading.Thread(target=watch, daemon=True).start()
+            back, resident = zip(*(leg(clip, frames, run.pid) for _ in range(restarts + 1)), strict=True)
+            state = health()
+        finally:
+            run.terminate()
+    return {
+        "sent": frames * (restarts + 1),
+        **{key: state[key] for key in ("frames", "dropped", "latency_ms")},
+        "slowest_return_seconds": round(max(back), 2),
+        "resident_mb": [round(value) for value in resident],
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("video")
+    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--restarts", type=int, default=20)
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        print(json.dumps(soak(given.video, given.minutes, given.restarts, Path(scratch))))

@@ -1,0 +1,97 @@
+"""Wall time and peak memory of whole commands, on small and large inputs.
+
+    python benchmarks/scaling.py DATA WORK [stills video sets]
+
+DATA holds uodd/ and video/reef_720p.mp4. Needs Linux and FFmpeg.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import cv2
+
+# Each stage of `luieo run` on a video with the other left out.
+TRANSCODE = """
+from contextlib import closing
+from pathlib import Path
+from luieo_edge import Result
+from luieo_edge.runtime.sinks.outlet import Outlet
+from luieo_edge.runtime.sinks.video import VideoCopy
+from luieo_edge.runtime.sources.video import VideoFile
+source = VideoFile(Path("60.mp4"))
+with closing(Outlet(VideoCopy(Path("copy.mp4"), source, False), False)) as outlet:
+    for frame in source:
+        outlet.put(Result(frame.pixels, None, frame))
+"""
+INFER = """
+import itertools, luieo_edge, pathlib
+from luieo_edge.runtime.sources.video import VideoFile
+video = VideoFile(pathlib.Path("60.mp4"))
+frames = itertools.cycle(itertools.islice((frame.pixels for frame in video), 30))
+for _ in luieo_edge.load().stream(itertools.islice(frames, video.count)): pass
+"""
+
+
+def timed(title, *arguments):
+    began = time.perf_counter()
+    child = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    seconds = "failed" if status else f"{time.perf_counter() - began:.2f}"
+    print(f"| {title} | {seconds} | {usage.ru_maxrss * 1024 / 1e6:.0f} |", flush=True)
+
+
+def luieo(title, command):
+    timed(title, "-m", "luieo_edge", *command.split())
+
+
+def stills(data):
+    pictures = sorted((data / "uodd/train").iterdir())
+    for size in ((64, 64), (1920, 1080), (7680, 4320)):
+        cv2.imwrite("one.jpg", cv2.resize(cv2.imread(str(pictures[0])), size))
+        luieo("`run`, one {}×{} picture".format(*size), "run one.jpg --force")
+    for count in (10, 1000, 10_000):
+        Path(f"{count}").mkdir(exist_ok=True)
+        for number in range(len(os.listdir(f"{count}")), count):
+            Path(f"{count}/{number}.jpg").symlink_to(pictures[number % len(pictures)])
+        luieo(f"`run`, {count:,} pictures", f"run {count} --force")
+    luieo("`run`, 1,000 pictures with 300 boxes each", "run 1000 --conf 0 --force")
+
+
+def video(data):
+    for seconds in (10, 60, 600):
+        loop = ["-stream_loop", "-1", "-i", data / "video/reef_720p.mp4", "-t", str(seconds), "-an", "-c", "copy"]
+        subprocess.run(["ffmpeg", "-v", "error", "-y", *loop, f"{seconds}.mp4"], check=True)
+        luieo(f"`run`, {seconds} s of 720p video", f"run {seconds}.mp4 --force")
+        if seconds == 60:
+            timed("the same, transcoding alone", "-c", TRANSCODE)
+            timed("the same, inference alone", "-c", INFER)
+
+
+def sets(data):
+    for times in (1, 10):
+        root = Path(f"uodd{times}")
+        (root / "annotations").mkdir(parents=True, exist_ok=True)
+        for split in ("train", "val"):
+            labels = json.loads((data / f"uodd/annotations/instances_{split}.json").read_bytes())
+            for part, key in (("images", "id"), ("annotations", "image_id")):
+                labels[part] = [row | {key: f"{row[key]}-{copy}"} for copy in range(times) for row in labels[part]]
+            (root / f"annotations/instances_{split}.json").write_text(json.dumps(labels))
+            (root / split).exists() or (root / split).symlink_to(data / "uodd" / split)
+        luieo(f"`eval`, {times}× UODD", f"eval --boxes {root}")
+        luieo(f"`export` in INT8, {times}× UODD", f"export --out m.onnx --precision int8 --calibration {root} --force")
+        run = f"--from shipped --boxes {root} --epochs {0.2 / times} --out run{time.time()}"
+        luieo(f"`train`, 32 steps, export and validation, {times}× UODD", f"train {run}")
+
+
+if __name__ == "__main__":
+    folder, work = (Path(name).resolve() for name in sys.argv[1:3])
+    work.mkdir(parents=True, exist_ok=True)
+    os.chdir(work)
+    print("| Job | Seconds | Peak MB |\n|---|---|---|")
+    for group in (stills, video, sets):
+        if group.__name__ in (sys.argv[3:] or [group.__name__]):
+            group(folder)

@@ -1,0 +1,68 @@
+"""What a pilot should be able to count on from the default weights."""
+
+import cv2
+import numpy as np
+import pytest
+import skimage.data
+
+from luieo_edge.evaluation.evaluate import evaluate
+from luieo_edge.images import list_images, read_image
+from luieo_edge.spec import SHIPPED_CHECKPOINT, SHIPPED_ONNX
+from luieo_edge.training.augment import empty_water
+from support import levels_apart
+
+
+def test_size_and_classes(pipeline):
+    assert SHIPPED_ONNX.stat().st_size + SHIPPED_CHECKPOINT.stat().st_size < 12e6
+    assert " ".join(pipeline.classes) == "holothurian echinus scallop fish jellyfish starfish shark stingray"
+
+
+def test_the_demo_is_cleared_and_its_urchins_found(pipeline, frame):
+    result = pipeline(frame)
+    assert np.ptp(result.image.mean((0, 1))) < 0.3 * np.ptp(frame.mean((0, 1)))
+    assert result.labels.count("echinus") >= 5
+
+
+@pytest.mark.parametrize("name", ["astronaut", "coffee"])
+def test_a_frame_taken_in_air_is_nearly_unchanged(pipeline, name):
+    picture = getattr(skimage.data, name)()[..., ::-1]
+    assert levels_apart(pipeline(picture).image, picture) < 5
+
+
+def test_a_dark_frame_stays_dark(pipeline, frame):
+    assert pipeline(frame // 10).image.mean() < 15
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_empty_water_keeps_its_colour_and_has_no_boxes(pipeline, seed):
+    water = empty_water(np.random.default_rng(seed), (640, 360))
+    result = pipeline(water)
+    assert not result.labels and levels_apart(result.image, water) < 8
+
+
+def test_a_lamp_in_view_barely_changes_the_rest(pipeline, frame):
+    lit = cv2.circle(frame.copy(), (500, 70), 40, (255, 255, 255), -1)
+    assert levels_apart(pipeline(lit).image[180:], pipeline(frame).image[180:]) < 8
+
+
+def test_open_water_on_the_reef_stays_blue_and_smooth(pipeline, data):
+    result = next(pipeline.stream(data / "video/reef_720p.mp4"))
+    before, after = (picture[20:120].astype(np.float32) for picture in (result.frame.pixels, result.image))
+    assert (after[..., 2] < after[..., 1]).all() and (after[..., 1] < after[..., 0]).all()
+    noise = [np.abs(water - cv2.blur(water, (9, 9))).mean() for water in (before, after)]
+    assert noise[1] < 2 * noise[0]
+
+
+def test_few_pixels_turn_red_or_purple(pipeline, data):
+    shares = []
+    for path in list_images(data / "u45") + list_images(data / "uccs")[::5]:
+        raw = read_image(path)
+        before, after = (p[..., 2].astype(int) - p[..., 1] for p in (raw, pipeline(raw).image))
+        shares.append(((before < -20) & (after > 40)).mean())
+    assert np.mean(shares) < 0.005 and max(shares) < 0.05
+
+
+def test_accuracy_on_the_validation_sets(pipeline, data):
+    uodd, aquarium = (evaluate(pipeline, data / name).summary["detection"] for name in ("uodd", "aquarium"))
+    assert uodd["map50"] >= 0.78 and aquarium["map50"] >= 0.45
+    assert evaluate(pipeline, pairs=data / "lsui").summary["enhancement"]["psnr"] >= 23
