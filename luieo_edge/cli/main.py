@@ -1,5 +1,6 @@
 """The command list, and the one place where errors become a line and an exit status."""
 
+import io
 import logging
 import os
 import sys
@@ -56,6 +57,8 @@ class _StandardError(logging.Handler):
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("luieo_edge")
     log.handlers, log.propagate = [_StandardError()], False
     log.setLevel(logging.INFO)

@@ -36,7 +36,7 @@ def _split_of(path: Path) -> Split | None:
 def read_coco(path: Path) -> BoxSet:
     try:
         return _parse(path, json.loads(path.read_bytes()))
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         cause = f"nothing under {error}" if isinstance(error, KeyError) else first_line(error)
         raise LuieoError(f"{path} is not COCO JSON ({cause}). Export it again.") from error
 
@@ -47,11 +47,11 @@ def _parse(path: Path, document: dict[str, Any]) -> BoxSet:
     parents = {category.get("supercategory") for category in document["categories"]}
     # Roboflow lists the project's name as a category 0 that no box uses.
     names = {
-        int(category["id"]): str(category["name"])
+        int(category["id"]): "" if category["name"] is None else str(category["name"]).strip()
         for category in document["categories"]
         if int(category["id"]) in used or int(category["id"]) or category["name"] not in parents
     }
-    if unknown := used - set(names):
+    if unknown := (used | set(names)) - {number for number, name in names.items() if name}:
         raise LuieoError(f"{path} uses category {min(unknown)} but does not name it. Add it.")
     ids = sorted(names)
     found = BoxSet(path, tuple(names[i] for i in ids), category_ids=tuple(ids))

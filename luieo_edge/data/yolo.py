@@ -38,14 +38,16 @@ def _read_description(path: Path) -> dict[str, Any]:
         else:
             # BaseLoader keeps classes such as `no` and `007` as the text that was typed.
             document = yaml.load(path.read_bytes(), yaml.BaseLoader)
-        names = document["names"]
-        if isinstance(names, str):
-            raise TypeError("names is not a list")
+        names = document.get("names") if isinstance(document, dict) else None
+        if not isinstance(names, list | dict):
+            raise TypeError("it has no list of names")
         pairs = names.items() if isinstance(names, dict) else enumerate(names)
         return document | {"names": dict(sorted((int(i), name.strip()) for i, name in pairs))}
     except (yaml.YAMLError, KeyError, TypeError, ValueError, AttributeError) as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = f"line {mark.line + 1} is not YAML" if mark else first_line(error)
         raise LuieoError(
-            f"Cannot read class names from {path} ({first_line(error)}). It needs a line such as `names: [fish, crab]`."
+            f"Cannot read class names from {path} ({cause}). It needs a line such as `names: [fish, crab]`."
         ) from error
 
 

@@ -107,6 +107,16 @@ def test_boxes_follow_an_orientation_tag(drawn_on):
     assert frame.shape == picture.shape and boxes[0] == pytest.approx(box, abs=0.01)
 
 
+@pytest.mark.parametrize(
+    ("name", "cause"), [("null", "does not name"), ('" "', "does not name"), ('"a", "id": 1e999', "not COCO")]
+)
+def test_a_broken_category_is_named(name, cause):
+    path = coco_set(Path("set")) / "annotations/instances_train.json"
+    path.write_text(path.read_text().replace('"disc"', name))
+    with pytest.raises(LuieoError, match=cause):
+        open_boxes(path, "train")
+
+
 def test_uieb_holds_out_ninety_pairs():
     pair_set(Path("UIEB"), 100, ("raw-890", "reference-890"))
     train, val = (set(open_pairs(Path("UIEB"), split)) for split in ("train", "val"))

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import json
+import socket
 import sys
 from pathlib import Path
 
@@ -60,6 +61,17 @@ def test_overlapped_frames_keep_their_order_and_their_smoothing(gpu, monkeypatch
         for expected, actual in zip(list(cpu.stream(clip)), list(pipeline.stream(clip)), strict=True):
             assert_same_result(expected, actual, levels=2, pixels=2)
     assert not any(isinstance(thing, gpu.Memory) for thing in gpu.live.values())
+
+
+def test_systemd_hears_from_us_during_a_build(gpu, monkeypatch, frame):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd, luieo_edge.load(size=64) as pipeline:
+        systemd.bind("notify")
+        systemd.settimeout(20)
+        monkeypatch.setenv("NOTIFY_SOCKET", "notify")
+        heard, build = [], pipeline.backend._build
+        pipeline.backend._build = lambda *arguments: (heard.append(systemd.recv(99)), build(*arguments))
+        pipeline(frame)
+    assert heard == [b"WATCHDOG=1"]
 
 
 def test_stills_of_many_sizes_share_one_engine(gpu, frame):

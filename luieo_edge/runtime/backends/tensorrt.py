@@ -16,6 +16,7 @@ from luieo_edge.files import cache_folder
 from luieo_edge.runtime.backends.base import Backend, Runner, Size, UnusableError, check_frame
 from luieo_edge.runtime.backends.cuda import Cuda
 from luieo_edge.runtime.backends.engine_runner import EngineRunner
+from luieo_edge.runtime.watchdog import excused
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +108,8 @@ class BuildingBackend(Backend):
 
     def _engine(self, frame: Size | None, size: int) -> EngineBackend:
         if (frame, size) not in self._engines:
-            self._engines[frame, size] = self._open(frame, size)
+            with excused():
+                self._engines[frame, size] = self._open(frame, size)
         return self._engines[frame, size]
 
     def _open(self, frame: Size | None, size: int) -> EngineBackend:
