@@ -68,7 +68,7 @@ def luieo_overfit(data, out):
         np.savetxt(few / f"{number}.txt", rows, "%g")
     (few / "classes.txt").write_text("\n".join(labelled.classes))
     rgbd = copy_scenes(open_rgbd(data / "nyu")[::121], out / "rgbd")
-    pipeline = fit(out / "run", arch="luieo", boxes=(few,), rgbd=rgbd, augment="none", batch=FEW, epochs=300, lr=3e-3)
+    pipeline = fit(out / "run", arch="luieo", boxes=(few,), rgbd=rgbd, augment="none", batch=FEW, epochs=450, lr=2e-3)
     found = evaluate(pipeline, boxes=few).summary["detection"]
     return {"boxes": found["boxes"], "map50": found["map50"], **decomposition(pipeline, open_rgbd(rgbd))}
 

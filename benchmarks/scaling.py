@@ -23,7 +23,7 @@ from luieo_edge.runtime.sinks.outlet import Outlet
 from luieo_edge.runtime.sinks.video import VideoCopy
 from luieo_edge.runtime.sources.video import VideoFile
 source = VideoFile(Path("60.mp4"))
-with closing(Outlet(VideoCopy(Path("copy.mp4"), source, False), False)) as outlet:
+with closing(Outlet(lambda: VideoCopy(Path("copy.mp4"), source, False), False)) as outlet:
     for frame in source:
         outlet.put(Result(frame.pixels, None, frame))
 """

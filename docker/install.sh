@@ -9,4 +9,5 @@ rm -rf /var/lib/apt/lists/*
 python3 -m venv --system-site-packages /opt/luieo
 /opt/luieo/bin/pip install --no-cache-dir "$@"
 useradd --no-log-init --uid 10001 --create-home --groups video luieo
-install -d -o luieo /data /home/luieo/.cache
+install -d -o luieo /data
+install -d -m 1777 /cache

@@ -22,12 +22,13 @@ def claim(path: Path, *, force: bool, inputs: Iterable[Path] = ()) -> None:
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a hidden path to write; it becomes `path` only if the block succeeds."""
+    """Yield a hidden path to write; it becomes `path` only if the block succeeds and leaves it there."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         yield partial
-        partial.replace(path)
+        if partial.exists():
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 

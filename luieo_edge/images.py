@@ -1,7 +1,9 @@
 """Pictures on disk and in arrays, brought to one form: upright H×W×3 uint8 BGR."""
 
+import logging
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,8 @@ from numpy.typing import NDArray
 
 from luieo_edge.errors import LuieoError, first_line
 from luieo_edge.files import write_bytes
+
+log = logging.getLogger(__name__)
 
 Array = NDArray[Any]
 
@@ -69,8 +73,19 @@ def read_image(path: Path) -> Array:
     return as_frame(decode(path, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH), path)
 
 
+def readable(paths: list[Path]) -> Iterator[Array]:
+    """The frames of those files that can be read, with a warning for each of the rest."""
+    for path in paths:
+        try:
+            yield read_image(path)
+        except LuieoError as error:
+            log.warning("%s", error)
+
+
 def encode(pixels: Array, suffix: str) -> bytes:
     """`pixels` in the file format that `suffix` names."""
+    if suffix.lower() == ".pgm":
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
     done, content = cv2.imencode(suffix, pixels)
     if not done:
         raise LuieoError(f"This picture cannot be stored as {suffix}. Use .png or .jpg.")

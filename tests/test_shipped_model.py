@@ -53,12 +53,13 @@ def test_open_water_on_the_reef_stays_blue_and_smooth(pipeline, data):
     assert noise[1] < 2 * noise[0]
 
 
-def test_few_pixels_turn_red_or_purple(pipeline, data):
+def test_water_does_not_turn_red_or_purple(pipeline, data):
     shares = []
     for path in list_images(data / "u45") + list_images(data / "uccs")[::5]:
         raw = read_image(path)
-        before, after = (p[..., 2].astype(int) - p[..., 1] for p in (raw, pipeline(raw).image))
-        shares.append(((before < -20) & (after > 40)).mean())
+        redness, enhanced = (p[..., 2].astype(int) - p[..., 1] for p in (raw, pipeline(raw).image))
+        farthest = redness <= np.percentile(redness, 30)  # Most red is lost where there is most water.
+        shares.append((enhanced[farthest] > 25).mean())
     assert np.mean(shares) < 0.005 and max(shares) < 0.05
 
 

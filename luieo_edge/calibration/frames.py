@@ -13,7 +13,7 @@ import numpy as np
 from luieo_edge.data.labels import BoxSet
 from luieo_edge.data.sets import RAW_FOLDERS, REFERENCE_FOLDERS, find_boxes
 from luieo_edge.errors import LuieoError
-from luieo_edge.images import Array, is_image, list_images, read_image
+from luieo_edge.images import Array, is_image, list_images, readable
 from luieo_edge.preprocess import network_input
 from luieo_edge.runtime.sources.video import VideoFile
 from luieo_edge.spec import ModelSpec
@@ -47,7 +47,7 @@ def gather(source: Path, spec: ModelSpec, count: int, strict: bool = True) -> Ma
     paths, labelled = _pictures(source, spec)
     kept: dict[bytes, Array] = {}
     looked_at = blank = 0
-    for frame in _video(source, POOL * count) if paths is None else _readable(_spread(paths, POOL * count)):
+    for frame in _video(source, POOL * count) if paths is None else readable(_spread(paths, POOL * count)):
         small = network_input(cv2.resize(frame, spec.frame) if spec.frame else frame, spec.size)[0]
         thumbnail = cv2.resize(small, (12, 8), interpolation=cv2.INTER_AREA)
         looked_at += 1
@@ -72,7 +72,13 @@ def _pictures(source: Path, spec: ModelSpec) -> tuple[list[Path] | None, BoxSet 
     """The pictures to calibrate on (None for a video), and labelled ones apart from them."""
     if source.is_file() and source.suffix.lower() not in (".json", ".yaml", ".yml"):
         return [source] if is_image(source) else None, None
-    train = find_boxes(source, "train")
+    try:
+        train = find_boxes(source, "train")
+    except LuieoError as error:
+        if source.is_file():
+            raise
+        log.warning("Calibrating with no labels. %s", error)
+        train = None
     if train is None or not train.images:
         paths = list_images(source)
         if any(part in RAW_FOLDERS for path in paths for part in path.relative_to(source).parts):
@@ -94,14 +100,6 @@ def _pictures(source: Path, spec: ModelSpec) -> tuple[list[Path] | None, BoxSet 
 
 def _spread(items: list[T], count: int) -> list[T]:
     return items if len(items) <= count else [items[i * len(items) // count] for i in range(count)]
-
-
-def _readable(paths: list[Path]) -> Iterator[Array]:
-    for path in paths:
-        try:
-            yield read_image(path)
-        except LuieoError as error:
-            log.warning("%s", error)
 
 
 def _video(path: Path, count: int) -> Iterator[Array]:

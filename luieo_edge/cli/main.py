@@ -63,9 +63,16 @@ def main() -> None:
     log.handlers, log.propagate = [_StandardError()], False
     log.setLevel(logging.INFO)
     try:
-        app(prog_name="luieo")
+        sys.exit(app(prog_name="luieo", standalone_mode=False))
     except LuieoError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
         where = redact(str(error.filename)) if error.filename else "a file"
         sys.exit(f"Error: cannot use {where}: {first_line(error)}. Check the path, its permissions and the free space.")
+    except Exception as error:
+        if not hasattr(error, "show"):
+            raise
+        # A usage error quotes what was typed, which may hold a password.
+        error.show(text := io.StringIO())
+        print(redact(text.getvalue()), end="", file=sys.stderr)
+        sys.exit(2)

@@ -8,6 +8,7 @@ import typer
 from luieo_edge.cli.options import BackendName, Config, DeviceName, Force, Model, Size, Threads, option
 
 DEFAULT_PORT = "8080"
+INTERRUPTED = 130
 
 
 def run(
@@ -53,9 +54,11 @@ def run(
         else:
             serve = DEFAULT_PORT
     outputs = Outputs(tuple(out or ()), tuple(detections or ()), maps, boxes, force, segment_seconds, max_disk)
-    folders = [Path(target) for target in (*outputs.out, maps) if target]
-    with closing(open_source(source, folders)) as opened, load(model, backend, threads, size, conf, device) as pipeline:
+    with closing(open_source(source)) as opened, load(model, backend, threads, size, conf, device) as pipeline:
         job.run(pipeline, opened, outputs, serve)
+    if opened.stopped and opened.kind != "live":
+        typer.echo("Stopped before the end, so the results are not complete", err=True)
+        raise typer.Exit(INTERRUPTED)
 
 
 def demo(

@@ -1,6 +1,7 @@
 """COCO JSON, as RUOD, DUO, UODD, CVAT and Roboflow write it."""
 
 import json
+import os
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -23,7 +24,7 @@ def find_coco(root: Path, split: Split) -> Path | None:
             raise LuieoError(f"Both {matches[0]} and {matches[1]} could be meant. Name the file.")
         if matches:
             return matches[0]
-    if len(files) == 1 and (splits[files[0]] is None or files[0].parent == root):
+    if len(files) == 1 and (splits[files[0]] is None or (files[0].parent == root and splits[files[0]] != "train")):
         return files[0]
     return None
 
@@ -62,7 +63,7 @@ def _parse(path: Path, document: dict[str, Any]) -> BoxSet:
         kind, crowd = index[int(annotation["category_id"])], int(annotation.get("iscrowd") or 0)
         rows[str(annotation["image_id"])].append([left, top, left + width, top + height, kind, crowd])
     files = [str(image["file_name"]).replace("\\", "/") for image in document["images"]]
-    for image, file in zip(document["images"], _locate(path, files), strict=True):
+    for image, file in zip(document["images"], _locate(path, files, document.get("info")), strict=True):
         if file is None:
             found.remarks["listed images not found"] += 1
             continue
@@ -71,27 +72,32 @@ def _parse(path: Path, document: dict[str, Any]) -> BoxSet:
     return found
 
 
-def _locate(path: Path, files: list[str]) -> list[Path | None]:
+def _locate(path: Path, files: list[str], info: object) -> list[Path | None]:
     """The listed pictures, from the folder near the annotation file that holds most of them."""
     here = path.absolute().parent
     near = {here, here.parent}
     for _ in range(2):
-        near |= {child for folder in near for child in folder.glob("*/") if child.is_dir()}
+        near |= {child for folder in near for child in folder.glob("*/") if os.path.isdir(child)}
     split = _split_of(Path(here.name, path.name))
     probes = files[:: max(1, len(files) // 50)]
 
-    def merit(folder: Path) -> tuple[int, bool, bool, int]:
-        # Splits often reuse file names, so the folder named like the annotations wins a tie.
+    def merit(folder: Path) -> tuple[int, bool, bool, int, bool]:
+        # Sets and splits often reuse file names, so where a folder is and what it is called break a tie.
         same_split = _split_of(folder.relative_to(here.parent)) == split
-        held = sum((folder / name).is_file() for name in probes)
-        return held, same_split, folder.is_relative_to(here), -len(folder.parts)
+        held = sum(os.path.isfile(folder / name) for name in probes)
+        return held, folder.is_relative_to(here), same_split, -len(folder.parts), folder.name == "images"
 
-    folder = max(sorted(near), key=merit)
-    if merit(folder)[0]:
-        return [folder / name if (folder / name).is_file() else None for name in files]
-    # The file lists another machine's paths: match by name, where a name is unique.
+    named = here / info["images"] if isinstance(info, dict) and isinstance(info.get("images"), str) else None
+    merits = {folder: merit(folder) for folder in sorted(near)}
+    top = max(merits.values())
+    best = [named] if named and named.is_dir() else [folder for folder in merits if top[0] and merits[folder] == top]
+    if len({folder.resolve() for folder in best}) > 1:
+        raise LuieoError(f"Both {best[0]} and {best[1]} hold the pictures of {path}. Move it into the right one.")
+    if best:
+        return [best[0] / name if (best[0] / name).is_file() else None for name in files]
+    # The file lists another machine's paths: match by stem, where that is unique.
     by_name = defaultdict(list)
     for image in list_images(here) or list_images(here.parent):
-        by_name[image.name].append(image)
-    matches = [by_name[Path(name).name] for name in files]
+        by_name[image.stem].append(image)
+    matches = [by_name[Path(name).stem] for name in files]
     return [match[0] if len(match) == 1 else None for match in matches]

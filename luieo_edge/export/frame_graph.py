@@ -95,7 +95,7 @@ def wrap(plain: onnx.ModelProto, frame: tuple[int, int], half: bool) -> onnx.Mod
 
 
 def _steered(op: _Builder, shapes: dict[str, list[int]]) -> tuple[str, str, str]:
-    """`smoothing.steer`, giving a correction for 0–255 pixels.
+    """`Smoother.steady`, giving a correction for 0–255 pixels.
 
     Both inputs have defaults that turn the smoothing off, so other programs need feed only a frame.
     """

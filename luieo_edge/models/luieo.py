@@ -102,6 +102,8 @@ class Luieo(Network):
 
     SWITCHES: ClassVar[Switches] = dict.fromkeys(("sppf", "vit", "simulation", "physics", "enhance"), True)
     SIZE = 640
+    # Real and simulated batches are each normalised by their own statistics, but inference has one set.
+    FIXED_NORMS_FROM = 0.5
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)

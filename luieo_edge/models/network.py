@@ -58,6 +58,8 @@ class Network(nn.Module):
     SWITCHES: ClassVar[Switches] = {}
     SIZE: ClassVar[int]
     """The default long side of the input."""
+    FIXED_NORMS_FROM: ClassVar[float] = 1
+    """The share of a training run after which batch norms use their running statistics."""
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()

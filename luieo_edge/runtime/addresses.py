@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 from luieo_edge.errors import LuieoError
 
-_CREDENTIALS = re.compile(r"(?:(?<=://)|^(?=[^\s/]*:[^\s/]*@))\S*@")
-_SECRET_VALUE = re.compile(r"""(pass\w*|pwd?|token|secret|key|auth\w*)=("[^"]*"|'[^']*'|[^&\s]+)""", re.I)
+_CREDENTIALS = re.compile(r"(?:(?<=://)|(?<=:/)(?!/)|^(?=[^\s/]*:[^/]*@)).*@")
+_SECRET_VALUE = re.compile(r"""(pass\w*|pwd?|token|secret|key|auth\w*)\s*=\s*("[^"]*"|'[^']*'|[^&\s]+)""", re.I)
 
 
 def redact(text: str) -> str:

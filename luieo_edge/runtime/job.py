@@ -36,7 +36,7 @@ def run(pipeline: Pipeline, source: Source, outputs: Outputs, serve: str | None 
         # Input that gives no result must not create or replace files. A live run opens its own at once.
         first = [] if live else list(islice(results, 1))
         for opener in openers:
-            status.outlets.append(stack.enter_context(closing(Outlet(opener(), live))))
+            status.outlets.append(stack.enter_context(closing(Outlet(opener, live))))
         # Someone is watching, so a file plays at its own speed.
         paced = source.kind == "video" and (view or any(not o.sink.records for o in status.outlets))
         watchdog = stack.enter_context(closing(Watchdog()))

@@ -15,13 +15,13 @@ import numpy as np
 from luieo_edge.errors import LuieoError
 from luieo_edge.images import Array, as_frame
 from luieo_edge.preprocess import check_size, input_shape, network_input
-from luieo_edge.runtime.backends.base import Backend, Tensors
+from luieo_edge.runtime.backends.base import Backend, Runner, Tensors
 from luieo_edge.runtime.backends.choose import open_backend
 from luieo_edge.runtime.boxes import MAX_CANDIDATES, best_candidates, select
 from luieo_edge.runtime.correction import Correction, Corrector
 from luieo_edge.runtime.frame import Frame
 from luieo_edge.runtime.result import Result
-from luieo_edge.runtime.smoothing import Smoother, Steering, steer
+from luieo_edge.runtime.smoothing import Smoother, Steering
 from luieo_edge.runtime.sources.base import Source
 from luieo_edge.runtime.sources.choose import open_source
 from luieo_edge.runtime.stopwatch import Stopwatch
@@ -69,8 +69,7 @@ class Pipeline:
         self.stopwatch = Stopwatch()
         """How long each stage of the latest frame took."""
         self._corrector = Corrector(backend.threads)
-        self._running: Correction | None = None
-        self._steered_by: Smoother | None = None
+        self._steered_by: object = None
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -90,6 +89,7 @@ class Pipeline:
         cannot be read, the rest are yielded first and a `LuieoError` then names them.
         """
         with closing(open_source(source)) as opened:
+            self.backend.live = opened.kind == "live"
             if opened.kind == "stills":
                 yield from self._results(opened, self.conf, None)
                 return
@@ -120,14 +120,16 @@ class Pipeline:
         """Start on `frame`, and return the call that finishes it. `varied`: the next may differ in size."""
         self.stopwatch.start()
         steering = smoother.steer(frame.pixels, frame.time or 0) if smoother else Steering()
-        if smoother is not self._steered_by:
-            steering, self._steered_by = Steering(), smoother
-        collect = self._start(frame, steering, varied)
+        whole = self.backend.frame_runner(frame.size, self.size, varied)
+        # A frame graph keeps the running correction itself, so a new one, or one used in between, lacks it.
+        if whole and (smoother, whole) != self._steered_by:
+            steering, self._steered_by = Steering(), (smoother, whole)
+        collect = self._start(frame, steering, whole)
 
         def finish() -> Result:
             outputs = collect()
             self.stopwatch.lap("network")
-            image = self._correct(frame, outputs, steering)
+            image = self._correct(frame, outputs, steering, smoother)
             found = select(self._candidates(frame, outputs, conf, MAX_CANDIDATES), frame.size, self.classes, conf)
             self.stopwatch.lap("boxes")
             maps = {name: outputs[name][0].transpose(1, 2, 0) for name in PHYSICAL_MAPS if name in outputs}
@@ -137,8 +139,8 @@ class Pipeline:
 
         return finish
 
-    def _start(self, frame: Frame, steering: Steering, varied: bool) -> Callable[[], Tensors]:
-        if runner := self.backend.frame_runner(frame.size, self.size, varied):
+    def _start(self, frame: Frame, steering: Steering, runner: Runner | None) -> Callable[[], Tensors]:
+        if runner:
             inputs = {"frame": frame.pixels[None], "steering": np.array([steering.blend, *steering.shift], np.float32)}
         else:
             inputs = {"image": network_input(frame.pixels, self.size)}
@@ -149,7 +151,8 @@ class Pipeline:
     def candidates(self, pixels: Array) -> Array:
         """Every box that the graph gives, before suppression: rows of box, score and class."""
         frame = Frame(as_frame(pixels))
-        return self._candidates(frame, self._start(frame, Steering(), False)(), 0, sys.maxsize)
+        whole, self._steered_by = self.backend.frame_runner(frame.size, self.size, False), None
+        return self._candidates(frame, self._start(frame, Steering(), whole)(), 0, sys.maxsize)
 
     def _candidates(self, frame: Frame, outputs: Tensors, conf: float, limit: int) -> Array:
         if "boxes" not in outputs:
@@ -160,15 +163,17 @@ class Pipeline:
         rows[:, :4] *= (frame.size[0] / across, frame.size[1] / down) * 2
         return rows
 
-    def _correct(self, frame: Frame, outputs: Tensors, steering: Steering) -> Callable[[], Array]:
+    def _correct(
+        self, frame: Frame, outputs: Tensors, steering: Steering, smoother: Smoother | None
+    ) -> Callable[[], Array]:
         if "enhanced" in outputs:
             return lambda: outputs["enhanced"][0]
         own = Correction(*(outputs[name][0] for name in Correction._fields))
-        self._running, correction = steer(own, self._running, steering)
-        return self._corrector.start(frame.pixels, correction)
+        return self._corrector.start(frame.pixels, smoother.steady(own, steering) if smoother else own)
 
     def close(self) -> None:
         """Free threads and GPU memory now, rather than when the program ends."""
+        self._steered_by = None
         self._corrector.close()
         self.backend.close()
 

@@ -2,6 +2,7 @@
 
 import av
 import numpy as np
+from av.sidedata.sidedata import Type
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from luieo_edge.images import Array, as_frame
@@ -10,11 +11,18 @@ BT709, UNSPECIFIED = 1, 2
 HD_ROWS = 720
 
 
+def _display_matrix(picture: av.VideoFrame) -> list[int]:
+    """a, b, c and d: the stored pixel (x, y) is shown at (a·x + c·y, b·x + d·y)."""
+    data = picture.side_data.get(Type.DISPLAYMATRIX)
+    return [1, 0, 0, 1] if data is None else np.frombuffer(bytes(data), np.int32)[[0, 1, 3, 4]].tolist()
+
+
 class Converter:
     """Holds FFmpeg's tables between frames. Use one for each stream."""
 
     def __init__(self) -> None:
         self._reformatter = VideoReformatter()
+        self._matrix: list[int] = []
 
     def to_bgr(self, picture: av.VideoFrame) -> Array:
         """Upright H×W×3 uint8."""
@@ -22,7 +30,16 @@ class Converter:
         if picture.colorspace == UNSPECIFIED and picture.height >= HD_ROWS and picture.color_range != ColorRange.JPEG:
             picture.colorspace = BT709
         pixels = self._reformatter.reformat(picture, format="bgr24", threads=1).to_ndarray()
-        return as_frame(np.rot90(pixels, round(picture.rotation / 90)))
+        self._matrix = self._matrix or _display_matrix(picture)
+        a, b, c, d = self._matrix
+        if self.turned:
+            pixels, a, d = pixels.swapaxes(0, 1), c, b
+        return as_frame(pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1])
+
+    @property
+    def turned(self) -> bool:
+        """Whether the stream is stored on its side."""
+        return bool(self._matrix and abs(self._matrix[1]) > abs(self._matrix[0]))
 
     def to_yuv(self, pixels: Array, like: av.VideoCodecContext) -> av.VideoFrame:
         """BT.709 in the size and layout of an encoder."""

@@ -35,7 +35,8 @@ def stamp_ns(frame: Frame) -> int:
 def header(types: Types, frame: Frame) -> Any:
     seconds, rest = divmod(max(stamp_ns(frame), 0), 10**9)
     stamp = types("builtin_interfaces/msg/Time")(sec=seconds, nanosec=rest)
-    return types("std_msgs/msg/Header")(stamp=stamp, frame_id=frame.name or frame.camera)
+    name = (frame.name or frame.camera).encode(errors="backslashreplace").decode()
+    return types("std_msgs/msg/Header")(stamp=stamp, frame_id=name)
 
 
 def detection_array(types: Types, result: Result, no_pose: Any) -> Any:

@@ -15,6 +15,7 @@ MOVING = 3.0
 """The scene's change, in grey levels, at which the correction follows twice as fast."""
 CUT_LEVELS, CUT_SHARE = 30.0, 0.6
 """A cut changes most of the picture by this many grey levels, or this share of its contrast."""
+MATRIX_STEPS = 1024
 
 
 class Steering(NamedTuple):
@@ -31,10 +32,10 @@ class Smoother:
         self._time = -math.inf
         self._last: Array = np.zeros((1, 3), np.float32)
         self._running = self._last
+        self._correction: Correction | None = None
 
     def steer(self, frame: Array, time: float) -> Steering:
-        step = max(1, min(frame.shape[:2]) // 72)
-        sample = cv2.resize(frame, (128, 72), interpolation=cv2.INTER_NEAREST if step > 1 else cv2.INTER_LINEAR)
+        sample = cv2.resize(frame, (128, 72))
         cells = cv2.resize(sample.astype(np.float32), (16, 9), interpolation=cv2.INTER_AREA).reshape(-1, 3)
         elapsed, jump = time - self._time, cells - self._last
         contrast = _typical(cells - _middle(cells))
@@ -48,6 +49,17 @@ class Smoother:
         # A steady gain would magnify the camera's own flicker, so that is taken off first.
         return Steering(blend, tuple((_middle(cells - self._running) / 255).tolist()))
 
+    def steady(self, own: Correction, steering: Steering) -> Correction:
+        """The correction to apply to a frame whose own is `own`."""
+        before = self._correction or own
+        running = Correction(*(old + steering.blend * (new - old) for old, new in zip(before, own, strict=True)))
+        self._correction, colour = running, running.colour.copy()
+        # OpenCV rounds the matrix. Left to it, each step would show as a flicker of the whole frame.
+        matrix = np.round(colour[:, :3] * MATRIX_STEPS) / MATRIX_STEPS
+        colour[:, 3] += (colour[:, :3] - matrix) @ self._running.mean(0) / 255 - matrix @ steering.shift
+        colour[:, :3] = matrix
+        return running._replace(colour=colour)
+
 
 def _middle(values: Array) -> Array:
     """The mean of the middle half of the rows: as robust as a median, and less noisy."""
@@ -58,13 +70,3 @@ def _middle(values: Array) -> Array:
 
 def _typical(differences: Array) -> float:
     return float(_middle(np.abs(differences)).mean())
-
-
-def steer(own: Correction, running: Correction | None, steering: Steering) -> tuple[Correction, Correction]:
-    """The new running correction, and the one to apply to this frame."""
-    if running is None or steering.blend == 1:
-        return own, own
-    running = Correction(*(old + steering.blend * (new - old) for old, new in zip(running, own, strict=True)))
-    colour = running.colour.copy()
-    colour[:, 3] -= colour[:, :3] @ steering.shift
-    return running, running._replace(colour=colour)

@@ -2,8 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from threading import Thread
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -16,6 +17,20 @@ def usable_cores() -> int:
 def default_threads() -> int:
     """The network is too small to gain from more than eight."""
     return min(usable_cores(), 8)
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Unlike a pool's thread, this one does not keep the program from ending."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return future
 
 
 def read_ahead(items: Iterator[T], depth: int = 3) -> Generator[T, None, None]:

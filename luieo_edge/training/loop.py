@@ -58,6 +58,10 @@ class Trainer:
 
     def step(self, batches: Iterator[list[Batch]], progress: float) -> dict[str, Tensor]:
         """One update of the weights. Returns the losses of its last batches."""
+        if progress >= self.network.FIXED_NORMS_FROM:
+            for module in self.network.modules():
+                if isinstance(module, nn.BatchNorm2d):
+                    module.eval()
         for _ in range(self.settings.accumulate):
             losses: dict[str, Tensor] = self.objective(next(batches))
             (torch.stack(list(losses.values())).sum() / self.settings.accumulate).backward()

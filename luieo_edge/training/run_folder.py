@@ -10,11 +10,12 @@ from typing import Any
 
 from luieo_edge.charts import line_chart
 from luieo_edge.data.sets import find_boxes, open_pairs, open_rgbd
+from luieo_edge.demo.seabed import sample_frames
 from luieo_edge.errors import LuieoError
 from luieo_edge.evaluation.evaluate import evaluate
 from luieo_edge.export.exporter import export
 from luieo_edge.files import write_bytes
-from luieo_edge.images import contact_sheet, list_images, read_image, write_image
+from luieo_edge.images import contact_sheet, list_images, readable, write_image
 from luieo_edge.runtime.pipeline import load
 from luieo_edge.training.settings import Settings
 
@@ -60,7 +61,7 @@ class RunFolder:
         """Export the model, score it on whatever validation splits there are, and draw a sheet."""
         settings, model = self.settings, self.checkpoint.with_suffix(".onnx")
         paths = _examples(settings)
-        frames = [read_image(path) for path in paths[:: max(1, len(paths) // SHEET)][:SHEET]]
+        frames = list(readable(paths[:: max(1, len(paths) // SHEET)][:SHEET])) or sample_frames(1)
         export(self.checkpoint, model, frames=frames)
         with load(model, "onnxruntime", device="cpu") as pipeline:
             tiles = [picture for frame in frames for picture in (frame, pipeline(frame).annotated)]
@@ -91,7 +92,9 @@ def _examples(settings: Settings) -> list[Path]:
     for path in settings.boxes:
         found = find_boxes(path, "val" if _has_validation("boxes", path) else "train")
         groups.append([image.path for image in found.images] if found else [])
-    groups += [[pair.raw for pair in open_pairs(path, "val", quiet=True)] for path in settings.pairs]
+    for path in settings.pairs:
+        pairs = open_pairs(path, "val" if _has_validation("pairs", path) else "train", quiet=True)
+        groups.append([pair.raw for pair in pairs])
     groups += map(list_images, settings.raw)
     groups = groups or [[scene.rgb for scene in open_rgbd(settings.rgbd or Path())]]
     return [path for group in groups for path in group[:: max(1, len(group) // SHEET)][:SHEET]]

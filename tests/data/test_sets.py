@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import cv2
@@ -115,6 +116,18 @@ def test_a_broken_category_is_named(name, cause):
     path.write_text(path.read_text().replace('"disc"', name))
     with pytest.raises(LuieoError, match=cause):
         open_boxes(path, "train")
+
+
+def test_pictures_are_never_taken_from_another_set():
+    made = coco_set(Path("other"))
+    shutil.copytree(made / "train", "mine/images")
+    shutil.copy(made / "annotations/instances_train.json", "mine/train.json")
+    assert open_boxes(Path("mine"), "train").images[0].path.parent.name == "images"
+    with pytest.raises(LuieoError, match="No val labels"):
+        open_boxes(Path("mine"), "val")
+    shutil.copytree(Path("mine/images").rename("mine/raw"), "mine/clear")
+    with pytest.raises(LuieoError, match=r"Both .*clear and .*raw"):
+        open_boxes(Path("mine"), "train")
 
 
 def test_uieb_holds_out_ninety_pairs():

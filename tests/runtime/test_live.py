@@ -108,6 +108,19 @@ def test_a_full_disk_stops_the_recording_and_not_the_view(limit):
     assert len(frame_times("dive-0002.mp4")) >= 15
 
 
+def test_the_view_starts_though_the_cap_is_already_reached():
+    Path("old.mcap").write_bytes(bytes(2000))
+    with live_run(f"gst:{gst_pattern()}", "--detections", "{time}.mcap", "--max-disk", 1e-6) as run:
+        run.wait_for_frames(10)
+        assert "--max-disk" in run.health()["recording_stopped"]
+    assert [path.name for path in Path().glob("*.mcap")] == ["old.mcap"]
+
+
+def test_a_usage_error_hides_the_password(luieo):
+    outcome = luieo.attempt("run", "extra", "rtsp://admin:s3cret@127.0.0.1/live")
+    assert outcome.status == 2 and "***@127.0.0.1" in outcome.err and "s3cret" not in outcome.err
+
+
 def test_segments_are_cut_by_time():
     port = free_port()
     with live_run(f"udp://127.0.0.1:{port}", "--out", "dive.mp4", "--segment-seconds", 1) as run, ffmpeg_sender(port):
@@ -169,6 +182,9 @@ def test_systemd_hears_from_us_while_there_is_no_signal(tmp_path):
         "rtsp://admin:s3cret@camera/live",
         "rtsp://admin:a@s3cret/x@camera/live",
         "admin:s3cret@camera/live",
+        "rtsp://admin:my s3cret@camera/live",
+        "rtsp:/admin:s3cret@camera/live",
+        "rtspsrc location=rtsp://camera user-pw = s3cret ! decodebin",
         "http://camera/video?user=a&password=s3cret",
         'rtspsrc location=rtsp://camera user-pw="a s3cret" ! decodebin',
     ],

@@ -119,8 +119,9 @@ def test_a_full_disk_leaves_what_was_recorded(kind, read):
 def test_our_own_coco_output_opens_as_a_training_set(luieo, frames):
     for number, frame in enumerate(frames):
         write_image(Path(f"in/sub/{number}.png"), frame)
-    luieo("run", "in", "--detections", "in/labels.json", "--detections", "d.jsonl", "--conf", 0.02)
-    found, lines = read_coco(Path("in/labels.json")), read_lines("d.jsonl")
-    assert "Model-labelled" in json.loads(Path("in/labels.json").read_bytes())["info"]["description"]
+    luieo("run", "in", "--out", "clear", "--detections", "labels.json", "--detections", "d.jsonl", "--conf", 0.02)
+    found, lines = read_coco(Path("labels.json")), read_lines("d.jsonl")
+    assert "Model-labelled" in json.loads(Path("labels.json").read_bytes())["info"]["description"]
     for image, line in zip(found.images, lines, strict=True):
+        assert image.path.is_relative_to(Path("in").absolute())
         assert [found.classes[i] for i in image.classes] == [d["label"] for d in line["detections"]] != []

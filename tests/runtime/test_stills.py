@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import cv2
@@ -49,11 +50,18 @@ def test_nothing_is_overwritten_without_force_and_the_input_never(luieo, frame):
     assert cv2.imread("old.png").shape == frame.shape
 
 
-def test_an_output_inside_the_source_is_not_read_next_time(luieo, frame):
-    write_image(Path("in/a.png"), frame)
-    for _ in range(2):
-        luieo("run", "in", "--out", "in/done", "--force")
-    assert [path.name for path in Path("in/done").rglob("*")] == ["a.png"]
+def test_pictures_in_a_subfolder_are_inputs_too(luieo, frame):
+    for name in ("in/a.png", "in/day2/a.png"):
+        write_image(Path(name), frame)
+    assert "also an input" in luieo.refuses("run", "in", "--out", "in/day2", "--force")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs file names that are not UTF-8")
+def test_odd_files_do_not_stop_a_folder(luieo, frame):
+    write_image(Path("in/caf\udce9.png"), frame)
+    cv2.imwrite("in/grey.pgm", frame[..., 1])
+    luieo("run", "in", "--out", "out", *(f"--detections=d.{kind}" for kind in ("mcap", "csv", "json", "jsonl")))
+    assert len(list(Path("out").iterdir())) == 2
 
 
 def test_an_orientation_tag_is_obeyed(luieo, pipeline, frame):

@@ -2,9 +2,11 @@
 
 import importlib
 import inspect
+import itertools
 import json
 import socket
 import sys
+import time
 from pathlib import Path
 
 import cv2
@@ -13,6 +15,7 @@ import pytest
 import luieo_edge
 from luieo_edge.demo.seabed import sample_frames
 from luieo_edge.runtime.backends import cuda
+from luieo_edge.runtime.sources.arrays import Arrays
 from support import ROOT, assert_same_result
 
 DOUBLED = ("cuda", "pycuda", "tensorrt", "gpu_double")
@@ -72,6 +75,26 @@ def test_systemd_hears_from_us_during_a_build(gpu, monkeypatch, frame):
         pipeline.backend._build = lambda *arguments: (heard.append(systemd.recv(99)), build(*arguments))
         pipeline(frame)
     assert heard == [b"WATCHDOG=1"]
+
+
+def test_a_live_view_does_not_wait_for_its_engine(gpu, frame):
+    with luieo_edge.load(size=256, conf=0.01) as pipeline, on_cpu() as cpu:
+        source, used = Arrays(itertools.repeat(frame, 2000)), []
+        source.kind = "live"
+        for result in pipeline.stream(source):
+            assert_same_result(cpu(frame), result, levels=2, pixels=2)
+            used.append(pipeline.backend.description.split()[0])
+            if used.count("TensorRT") == 3:
+                break
+            time.sleep(0.1)
+    assert used[0] == "ONNX" and used[-1] == "TensorRT"
+
+
+def test_a_failed_build_moves_to_the_cpu_only_if_the_choice_was_ours(gpu, luieo, monkeypatch, frame):
+    monkeypatch.setenv("DOUBLE_FAULT", "memory")
+    cv2.imwrite("in.png", frame)
+    assert "out of memory" in luieo.refuses("run", "in.png", "--device", "cuda")
+    assert "Using the CPU, as no engine could be made" in luieo("run", "in.png").err
 
 
 def test_stills_of_many_sizes_share_one_engine(gpu, frame):

@@ -111,7 +111,7 @@ def test_lepf_is_an_ordinary_model_with_no_boxes(luieo, frame):
         "--arch",
         "lepf",
         "--pairs",
-        pair_set(Path("p")),
+        pair_set(Path("p/train")).parent,
         *SMALL,
         "--size",
         64,
@@ -126,7 +126,7 @@ def test_lepf_is_an_ordinary_model_with_no_boxes(luieo, frame):
         "--out",
         "run",
     )
-    scores = json.loads(luieo("eval", "--model", "run", "--pairs", "p", "--json").out)["enhancement"]
+    scores = json.loads(luieo("eval", "--model", "run", "--pairs", "p/train", "--json").out)["enhancement"]
     assert scores["psnr"] > scores["raw_psnr"] + 3
     results = list(luieo_edge.load("run").stream([frame] * 2))
     assert results[1].boxes.shape == (0, 4) and results[1].image.shape == frame.shape

@@ -32,6 +32,10 @@ class Backend(ABC):
     threads: int
     overlaps = False
     """Whether `submit` returns while the work is still going on."""
+    may_fall_back = False
+    """Whether the user left the choice to us, so that a late failure may move the work to the CPU."""
+    live = False
+    """Set while frames cannot wait, so that slow set-up should happen beside them."""
     fixed_size = False
     """Whether the network's input size is part of the model."""
 

@@ -17,10 +17,10 @@ log = logging.getLogger(__name__)
 
 def _tensorrt(path: Path, threads: int, gpu: int | None) -> Backend:
     tensorrt_library.installed()
-    from luieo_edge.runtime.backends import cuda, tensorrt
+    from luieo_edge.runtime.backends import building, cuda, tensorrt
 
     if path.suffix.lower() != ".engine":
-        return tensorrt.BuildingBackend(path, threads, cuda.open_cuda(gpu or 0))
+        return building.BuildingBackend(path, threads, cuda.open_cuda(gpu or 0))
     # A wrong or damaged file is worth knowing about even on a machine with no GPU.
     tensorrt.read_engine(path, tensorrt_library.describe(tensorrt_library.import_tensorrt()), None)
     return tensorrt.EngineBackend(path, threads, cuda.open_cuda(gpu or 0))
@@ -85,6 +85,7 @@ def open_backend(model: Path | None, backend: str, device: str, threads: int | N
         except UnusableError as error:
             passed_over.append(str(error))
             continue
+        opened.may_fall_back = len(chosen) == len(ways) and wanted.kind == "auto"
         causes = "; ".join(reason.partition(". ")[0] for reason in passed_over)
         log.info("Using %s%s", opened.description, f" ({causes})" if causes else "")
         return opened

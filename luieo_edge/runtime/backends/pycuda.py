@@ -1,7 +1,7 @@
 """The CUDA layer over pycuda, which many Jetsons already have. It has no graphs."""
 
-import atexit
 import threading
+import weakref
 from contextlib import ExitStack
 from typing import Any
 
@@ -9,6 +9,12 @@ from luieo_edge.errors import first_line
 from luieo_edge.images import Array
 from luieo_edge.runtime.backends.base import UnusableError
 from luieo_edge.runtime.backends.cuda import Cuda
+
+_pushed = threading.local()
+
+
+class _Guard:
+    pass
 
 
 class PyCuda(Cuda):
@@ -28,8 +34,10 @@ class PyCuda(Cuda):
     def activate(self) -> None:
         if self._driver.Context.get_current() is None:
             self._context.push()
-            if threading.current_thread() is threading.main_thread():
-                atexit.register(self._context.pop)
+            # pycuda aborts if a thread ends with a context pushed. A thread's locals go just before that.
+            _pushed.guard = _Guard()
+            pop = weakref.finalize(_pushed.guard, self._context.pop)
+            pop.atexit = threading.current_thread() is threading.main_thread()
 
     def memory(self, size: int, owner: ExitStack) -> int:
         allocation = self._driver.mem_alloc(size)

@@ -23,6 +23,7 @@ class AudioCopy:
         self._input, self._output, self._start = open_file(source.path), output, source.start
         self._tracks: dict[int, Any] = {}
         self._recoded: set[int] = set()
+        self._times: dict[int, tuple[int, int]] = {}
         for track in self._input.streams.audio:
             if track.codec_context is None:
                 log.warning("Audio track %d of %s is of an unknown kind, and is left out", track.index, source.path)
@@ -46,7 +47,9 @@ class AudioCopy:
                 continue
             shift = round(self._start / packet.time_base)
             packet.dts -= shift
-            packet.pts = packet.dts
+            last, end = self._times.get(packet.stream.index, (-math.inf, 0))
+            packet.pts = packet.dts = packet.dts if packet.dts > last else end  # Joined clips repeat times.
+            self._times[packet.stream.index] = packet.dts, packet.dts + (packet.duration or 1)
             reached = packet.dts * packet.time_base >= time
             track = self._tracks[packet.stream.index]
             if packet.stream.index in self._recoded:

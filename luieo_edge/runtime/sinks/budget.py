@@ -1,9 +1,16 @@
 """The cap on a live recording's disk use."""
 
+import errno
 import math
 from threading import Lock
 
 from luieo_edge.errors import LuieoError
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class CapError(LuieoError):
+    """The recordings have reached their cap."""
 
 
 class Budget:
@@ -17,6 +24,6 @@ class Budget:
         with self._lock:
             self.used += size
             if self.used > self.gigabytes * 1e9:
-                raise LuieoError(
+                raise CapError(
                     f"The recordings have reached {self.gigabytes:g} GB. Move them away, or raise --max-disk."
                 )

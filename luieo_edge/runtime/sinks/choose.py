@@ -16,12 +16,13 @@ from luieo_edge.runtime.frame import Frame
 from luieo_edge.runtime.sinks.base import Sink
 from luieo_edge.runtime.sinks.budget import Budget
 from luieo_edge.runtime.sinks.coco import CocoJson
-from luieo_edge.runtime.sinks.lines import JournalSink, JsonLines, ViameCsv
+from luieo_edge.runtime.sinks.lines import JsonLines, ViameCsv
 from luieo_edge.runtime.sinks.pictures import PhysicalMaps, Pictures
 from luieo_edge.runtime.sinks.rtp import RtpSender
 from luieo_edge.runtime.sinks.segments import Segments
 from luieo_edge.runtime.sinks.video import CONTAINERS, VideoCopy
 from luieo_edge.runtime.sources.base import Source
+from luieo_edge.runtime.sources.stills import Stills
 from luieo_edge.spec import ModelSpec
 
 OTHER_FILES = {".avi", ".webm", ".gif", ".ts", ".mpg", ".wmv", ".flv", ".json", ".jsonl", ".csv", ".mcap"}
@@ -100,7 +101,8 @@ class _Plan:
 
             return partial(DetectionPublisher, target)
         path = self._path(target)
-        kinds: dict[str, type[JournalSink]] = {".jsonl": JsonLines, ".json": CocoJson, ".csv": ViameCsv}
+        coco = partial(CocoJson, pictures=self.source.root if isinstance(self.source, Stills) else None)
+        kinds: dict[str, Callable[..., Sink]] = {".jsonl": JsonLines, ".json": coco, ".csv": ViameCsv}
         if path.suffix.lower() == ".mcap":
             from luieo_edge.runtime.sinks.mcap import Mcap
 

@@ -5,7 +5,9 @@ blank space left for them, which is doubled when it runs out and removed at the 
 """
 
 import json
+import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from luieo_edge.files import atomic
 from luieo_edge.runtime.result import Result
@@ -20,9 +22,14 @@ CHUNK = 1 << 20
 class CocoJson(JournalSink):
     TAIL = b"\n]}\n"
 
+    def __init__(self, path: Path, classes: tuple[str, ...], budget: Budget, pictures: Path | None = None) -> None:
+        """`pictures` is the folder of stills. Noting it tells them from their enhanced copies."""
+        self._where = {"images": os.path.relpath(pictures.resolve(), path.resolve().parent)} if pictures else {}
+        super().__init__(path, classes, budget)
+
     def begin(self) -> None:
         categories = [{"id": i, "name": name, "supercategory": ""} for i, name in enumerate(self.classes, 1)]
-        about = {"description": "Model-labelled by luieo-edge"}
+        about = {"description": "Model-labelled by luieo-edge", **self._where}
         head = json.dumps({"info": about, "licenses": [], "categories": categories})[:-1] + ', "images": ['
         self._images = self._boxes = 0
         self._filled, self._space = len(head), FIRST_SPACE

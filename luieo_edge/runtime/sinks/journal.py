@@ -1,6 +1,7 @@
 """A growing file that is whole after every write."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from luieo_edge.runtime.sinks.budget import Budget
@@ -10,6 +11,7 @@ class Journal:
     """Appends in front of a fixed `tail`, such as a format's closing brackets, with no buffer."""
 
     def __init__(self, path: Path, budget: Budget, tail: bytes = b"") -> None:
+        budget.spend(0)
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path, self.tail, self.length = path, tail, 0
         self.budget = budget
@@ -22,8 +24,9 @@ class Journal:
             self.overwrite(self.length, content if last else content + self.tail)
         except OSError:
             # The disk took part of it. Going back needs no new space.
-            self._file.truncate(self.length + len(self.tail))
-            self.overwrite(self.length, self.tail)
+            with suppress(OSError):
+                self._file.truncate(self.length + len(self.tail))
+                self.overwrite(self.length, self.tail)
             raise
         self.length += len(content)
 

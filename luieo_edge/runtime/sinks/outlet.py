@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import deque
+from collections.abc import Callable
 from threading import Condition, Thread
 
 import av
@@ -10,6 +11,7 @@ import av
 from luieo_edge.errors import LuieoError, first_line
 from luieo_edge.runtime.result import Result
 from luieo_edge.runtime.sinks.base import Sink
+from luieo_edge.runtime.sinks.budget import NO_ROOM, CapError
 
 log = logging.getLogger(__name__)
 
@@ -18,10 +20,31 @@ FILE_DEPTH = 3
 LIVE_DEPTH = 20  # Rides out a disk that pauses, yet a kill loses under a second of it.
 
 
+class _NoRoom(Sink):
+    """A live recording that could not begin stops like any other, and the view goes on."""
+
+    name = "the recording"
+
+    def __init__(self, error: Exception) -> None:
+        self._error = error
+
+    def write(self, result: Result) -> None:
+        raise self._error
+
+    def close(self) -> None:
+        pass
+
+
 class Outlet:
     """From a file, `put` waits for the sink. Live, it never waits: the oldest frame is dropped."""
 
-    def __init__(self, sink: Sink, live: bool) -> None:
+    def __init__(self, opener: Callable[[], Sink], live: bool) -> None:
+        try:
+            sink = opener()
+        except (CapError, OSError) as error:
+            if not live or (isinstance(error, OSError) and error.errno not in NO_ROOM):
+                raise
+            sink = _NoRoom(error)
         self.sink, self._live = sink, live
         self.error: Exception | None = None
         """Why the sink stopped. It takes no more frames after that."""
@@ -76,9 +99,8 @@ class Outlet:
 
     def _fail(self, error: Exception) -> None:
         if isinstance(error, OSError | av.FFmpegError):
-            error = LuieoError(
-                f"Cannot write {self.sink.name}: {first_line(error)}. Free some space, or choose another place."
-            )
+            remedy = "Free some space" if error.errno in NO_ROOM else "Choose another place or format"
+            error = LuieoError(f"Cannot write {self.sink.name}: {first_line(error)}. {remedy}.")
         with self._changed:
             if self._live and not self.error:
                 log.error("Recording stopped, and the view goes on. %s", error)

@@ -1,5 +1,6 @@
 """The enhanced copy of a video file, with its times and its sound."""
 
+import os
 from contextlib import ExitStack
 from fractions import Fraction
 from pathlib import Path
@@ -26,6 +27,7 @@ class VideoCopy(Sink):
 
     def _begin(self, size: tuple[int, int]) -> Encoder:
         partial = self._open.enter_context(atomic(self._path))
+        self._open.callback(self._spare_the_earlier_file, partial)
         kind = CONTAINERS[self._path.suffix.lower()]
         options = {} if kind == "matroska" else {"movflags": "faststart"}
         container = self._open.enter_context(av.open(str(partial.absolute()), "w", kind, options))
@@ -38,6 +40,11 @@ class VideoCopy(Sink):
             self._audio = AudioCopy(source, container)
             self._open.callback(self._audio.close)
         return encoder
+
+    def _spare_the_earlier_file(self, partial: Path) -> None:
+        """Part of a video does not replace a file."""
+        if self._source.stopped and self._path.exists():
+            self.name = str(partial.replace(self._path.with_stem(f"{self._path.stem}-stopped-{os.getpid()}")))
 
     def write(self, result: Result) -> None:
         frame = result.frame

@@ -15,16 +15,14 @@ from luieo_edge.runtime.sources.stills import Stills
 LIVE = re.compile(r"\w+://|gst:|.* ! |\d+$|/dev/(video\d+|v4l/)")
 
 
-def open_source(
-    source: str | int | os.PathLike[str] | Iterable[Array] | Source, outputs: Iterable[Path] = ()
-) -> Source:
+def open_source(source: str | int | os.PathLike[str] | Iterable[Array] | Source) -> Source:
     if isinstance(source, Source):
         return source
     if not isinstance(source, str | int | os.PathLike):
         return Arrays(source)
     text = os.fspath(source) if isinstance(source, os.PathLike) else str(source)
     if os.path.isdir(text) or (os.path.isfile(text) and is_image(Path(text))):
-        return Stills(Path(text), outputs)
+        return Stills(Path(text))
     if os.path.isfile(text):
         from luieo_edge.runtime.sources.video import VideoFile
 

@@ -1,11 +1,14 @@
 """Live frames from RTSP and HTTP, USB cameras and GStreamer."""
 
+import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from threading import Event
 from urllib.parse import parse_qsl, urlsplit
@@ -95,19 +98,21 @@ class GStreamer:
         self._child: subprocess.Popen[bytes] | None = None
 
     def connect(self, closing: Event) -> Iterator[Arrival]:
-        with tempfile.TemporaryFile("w+", errors="replace") as errors:
+        # The video has a pipe of its own, as NVIDIA's plugins print to standard output.
+        near, far = os.pipe()
+        with tempfile.TemporaryFile("w+", errors="replace") as errors, open(near, "rb", 0) as video:
             # In a session of its own, so that Ctrl-C reaches us and not it.
-            child = self._child = subprocess.Popen(
-                self._command,
-                0,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-                start_new_session=True,
-            )
-            assert child.stdout
+            with open(far, "wb"):
+                self._child = subprocess.Popen(
+                    [*self._command, f"fd={far}"],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=errors,
+                    pass_fds=[far],
+                    start_new_session=True,
+                )
             try:
-                with av.open(child.stdout, "r", "matroska", {"probesize": "32", "analyzeduration": "0"}) as container:
+                with av.open(video, "r", "matroska", {"probesize": "32", "analyzeduration": "0"}) as container:
                     yield from _decoded(container, closing)
             except av.FFmpegError as error:
                 self.close()
@@ -120,11 +125,14 @@ class GStreamer:
                     ) from error
                 raise OSError(complaint or "GStreamer gave no video") from error
             finally:
+                video.close()
                 self.close()
-                child.stdout.close()
 
     def close(self) -> None:
         if self._child:
+            self._child.send_signal(signal.SIGINT)  # Lets it give a camera back.
+            with suppress(subprocess.TimeoutExpired):
+                self._child.wait(1)
             self._child.kill()
             self._child.wait()
 

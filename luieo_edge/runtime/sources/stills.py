@@ -1,7 +1,7 @@
 """A picture, or a folder of them."""
 
 import logging
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 from luieo_edge.errors import LuieoError
@@ -16,14 +16,11 @@ log = logging.getLogger(__name__)
 class Stills(Source):
     kind = "stills"
 
-    def __init__(self, path: Path, skip: Iterable[Path] = ()) -> None:
-        """`skip` holds output folders, which may lie inside the source folder."""
+    def __init__(self, path: Path) -> None:
         super().__init__(str(path))
-        root = path if path.is_dir() else path.parent
-        inner = [out.resolve() for out in skip if path.resolve() in out.resolve().parents]
-        listed = require_images(path) if path.is_dir() else [path]
-        self.files = [file for file in listed if not any(file.resolve().is_relative_to(out) for out in inner)]
-        self.names = [file.relative_to(root).as_posix() for file in self.files]
+        self.root = path if path.is_dir() else path.parent
+        self.files = require_images(path) if path.is_dir() else [path]
+        self.names = [file.relative_to(self.root).as_posix() for file in self.files]
         self.count = len(self.files)
 
     def frames(self) -> Generator[Frame, None, None]:

@@ -77,22 +77,33 @@ class VideoFile(Source):
     def _convert(self) -> Iterator[Frame]:
         converter, tick = Converter(), self.time_base
         index, last, end = -1, -tick, Fraction(0)
+        # AVI stores only decoding times, which run late by however long the decoder holds a frame.
+        avi, start = self._container.format.name == "avi", self.start
         for index, picture in enumerate(self._decode()):
-            stamp = end if picture.pts is None else picture.pts * tick - self.start
+            ticks = picture.dts if avi else picture.pts
+            if avi and index == 0:
+                start = (ticks or 0) * tick
+            stamp = end if ticks is None else ticks * tick - start
             if stamp <= last:  # Raw streams and joined clips repeat or lack times.
                 stamp = end
             duration = picture.duration * tick or max(1 / self.rate, tick)
             last, end = stamp, stamp + duration
-            if index == 0 and picture.rotation % 180 and self.pixel_aspect:
+            pixels = converter.to_bgr(picture)
+            if index == 0 and converter.turned and self.pixel_aspect:
                 self.pixel_aspect = 1 / self.pixel_aspect
-            yield Frame(converter.to_bgr(picture), index, stamp, duration)
+            yield Frame(pixels, index, stamp, duration)
         if index < 0:
             self.failures = [f"{self.path} holds no frames that can be read. Copy it again."]
 
     def _decode(self) -> Iterator[av.VideoFrame]:
         packets = damaged = 0
+        kind, reached = self._container.format.name, 0.0
         try:
-            for packet in self._container.demux(self._stream):
+            for packet in self._container.demux(() if "matroska" in kind else self._stream):
+                if packet.pts is not None and packet.time_base:
+                    reached = max(reached, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
+                if packet.stream_index != self._stream.index:
+                    continue
                 packets += packet.size > 0
                 damaged += packet.is_corrupt
                 try:
@@ -101,8 +112,9 @@ class VideoFile(Source):
                     damaged += 1
         except av.FFmpegError:
             damaged += 1
-        # Only MP4's index counts exactly the frames that are stored.
-        if damaged or ("mp4" in self._container.format.name and packets < len(self._stream.index_entries)):
+        # MP4's index counts the frames that are stored, and Matroska says when its longest track ends.
+        missing = "mp4" in kind and packets < len(self._stream.index_entries)
+        if damaged or missing or ("matroska" in kind and reached < self._seconds - max(0.5, 2 / float(self.rate))):
             self.failures.append(
                 f"{self.path} is damaged or cut short, so only the readable frames were done. Copy it again."
             )

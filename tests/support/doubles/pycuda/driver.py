@@ -1,7 +1,11 @@
 """The calls of pycuda that we make, on the pretend GPU."""
 
+import threading
+
 import gpu_double as gpu
 import numpy as np
+
+_thread = threading.local()
 
 
 def init():
@@ -9,21 +13,19 @@ def init():
 
 
 class Context:
-    current = None
-
     @staticmethod
     def get_current():
-        return Context.current
+        return getattr(_thread, "context", None)
 
     @staticmethod
     def synchronize():
         gpu.synchronise_all()
 
     def push(self):
-        Context.current = self
+        _thread.context = self
 
     def pop(self):
-        Context.current = None
+        gpu.calls["pop"] += 1
 
 
 class Device:
@@ -65,7 +67,7 @@ class Event:
 
 
 def mem_alloc(size):
-    assert Context.current
+    assert Context.get_current()
     return _Allocation(gpu.allocate(gpu.Memory, size))
 
 
