@@ -37,6 +37,7 @@ def train(
         float, option("The share of a frame's side that a box sample shows.", min=0.1, max=1)
     ] = Settings.crop,
     augment: Annotated[Augment, option("`geometry` is crop, scale and flip alone.")] = Settings.augment,
+    ease_after: Annotated[float | None, option("The epoch from which boxes get less augmentation.", min=0)] = None,
     batch: Annotated[int, option("Pictures in a batch, for each process.", min=1)] = Settings.batch,
     accumulate: Annotated[int, option("Batches for each update.", min=1)] = Settings.accumulate,
     lr: Annotated[float, option("The peak learning rate.", min=0)] = Settings.lr,

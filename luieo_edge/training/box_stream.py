@@ -15,6 +15,7 @@ from luieo_edge.training.settings import Settings
 
 EMPTY_SHARE, BACKGROUND_SHARE = 0.015, 0.05
 WHOLE_VIEW_SHARE = 0.1
+EASED_SHARE = 0.75  # Late in a run these are only cropped, as a small network cannot fit more.
 MIN_SHOWN = 0.35  # A smaller part of an animal is neither a target nor background.
 
 
@@ -46,7 +47,7 @@ class BoxStream:
     def __len__(self) -> int:
         return len(self.entries)
 
-    def batch(self, rng: Rng) -> BoxBatch:
+    def batch(self, rng: Rng, number: int) -> BoxBatch:
         settings, size, count = self.settings, self.size, self.settings.batch
         if settings.sizes:
             size = int(rng.integers(settings.sizes[0], settings.sizes[1] + 1))
@@ -55,7 +56,9 @@ class BoxStream:
             # Attention and pooling see the whole input, so they must also meet whole frames.
             crop, count = 1, max(min(2, count), round(count * crop**2))
         shape = input_shape(4, 3, round(size * crop))
-        frames, tables, labelled = zip(*(self._sample(rng, shape, size) for _ in range(count)), strict=True)
+        eased = settings.ease_after is not None and number * settings.batch >= settings.ease_after * len(self)
+        samples = (self._sample(rng, shape, size, eased and rng.random() < EASED_SHARE) for _ in range(count))
+        frames, tables, labelled = zip(*samples, strict=True)
         table = torch.from_numpy(np.concatenate(tables)).float()
         return BoxBatch(
             images=torch.from_numpy(np.stack(frames)),
@@ -66,10 +69,10 @@ class BoxStream:
             labelled=torch.from_numpy(np.stack(labelled)),
         )
 
-    def _sample(self, rng: Rng, shape: tuple[int, int], size: int) -> tuple[Array, Array, Array]:
+    def _sample(self, rng: Rng, shape: tuple[int, int], size: int, eased: bool) -> tuple[Array, Array, Array]:
         """A view, its rows of box, class and crowd flag, and the classes labelled in it."""
         entry = self.entries[int(np.searchsorted(self.cumulative, rng.random() * self.cumulative[-1]))]
-        strong = self.settings.augment == "full"
+        strong = self.settings.augment == "full" and not eased
         if strong and rng.random() < EMPTY_SHARE:
             return augment.empty_water(rng, shape), np.zeros((0, 6)), np.ones_like(entry.labelled)
         if self.backgrounds and rng.random() < BACKGROUND_SHARE:
@@ -80,7 +83,7 @@ class BoxStream:
         if self.settings.augment == "none":
             view = View(0, 0, frame.shape[1], frame.shape[0], shape, mirrored=False)
         else:
-            zoom = size / max(frame.shape[:2]) * log_uniform(rng, 0.68, 1.45)
+            zoom = size / max(frame.shape[:2]) * log_uniform(rng, 0.68, 1.45) ** (0.5 if eased else 1)
             squeeze = log_uniform(rng, 0.88, 1.14)
             view = View.draw(rng, frame, shape, (zoom * squeeze, zoom / squeeze))
         frame = view.of(frame)

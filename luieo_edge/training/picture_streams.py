@@ -51,7 +51,7 @@ class SimulatedStream:
     def __len__(self) -> int:
         return len(self.scenes)
 
-    def batch(self, rng: Rng) -> SimulatedBatch:
+    def batch(self, rng: Rng, number: int) -> SimulatedBatch:
         shape = _shape(rng, self.size, self.settings)
         samples = []
         for index in rng.integers(len(self.scenes), size=self.settings.batch).tolist():
@@ -85,7 +85,7 @@ class PairStream:
     def __len__(self) -> int:
         return len(self.pairs) or sum(map(len, self.raw)) or len(self.scenes)
 
-    def batch(self, rng: Rng) -> PairBatch:
+    def batch(self, rng: Rng, number: int) -> PairBatch:
         shape = _shape(rng, self.size, self.settings)
         samples = []
         for kind in rng.choice(len(self.kinds), self.settings.batch, p=self.shares):

@@ -24,7 +24,7 @@ from luieo_edge.training.settings import Settings
 
 class Stream(Protocol):
     def __len__(self) -> int: ...
-    def batch(self, rng: Rng) -> Batch: ...
+    def batch(self, rng: Rng, number: int) -> Batch: ...
 
 
 class Batches(Dataset[list[Batch] | LuieoError]):
@@ -40,7 +40,7 @@ class Batches(Dataset[list[Batch] | LuieoError]):
         cv2.setNumThreads(0)
         rng = np.random.default_rng((self.seed, index))
         try:
-            return [stream.batch(rng) for stream in self.streams]
+            return [stream.batch(rng, index) for stream in self.streams]
         except LuieoError as error:
             return error  # Raised in a worker, it would come back wrapped in a traceback.
 
@@ -57,7 +57,7 @@ def prepare(settings: Settings, fresh: bool) -> tuple[Network, Batches]:
     streams = _streams(settings, sets, network)
     if fresh and settings.pretrained and not settings.start:
         rng = np.random.default_rng(settings.seed)
-        network.load_pretrained(streams[0].batch(rng).images)
+        network.load_pretrained(streams[0].batch(rng, 0).images)
     return network, Batches(streams, settings.seed)
 
 

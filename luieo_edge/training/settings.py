@@ -35,6 +35,7 @@ class Settings:
     sizes: tuple[int, int] | None = None
     crop: float = 0.625
     augment: Augment = "full"
+    ease_after: float | None = None
     batch: int = 16
     accumulate: int = 1
     lr: float = 3e-3
