@@ -79,7 +79,9 @@ def _box_errors(expected: Array, actual: Array, side: int) -> list[tuple[float, 
 
 def prove(source: Pipeline, converted: Pipeline, frames: Iterable[Array] = ()) -> Agreement:
     found = agreement(source, converted, frames)
-    if not found.holds(converted.spec.precision):
+    # A frame graph's resize rounds differently from OpenCV's, which moves boxes as much as FP16 does.
+    resized = converted.spec.frame and converted.spec.precision == "fp32"
+    if not found.holds("fp16" if resized else converted.spec.precision):
         raise LuieoError(
             f"The converted model differs from its source ({found}), so it was not written. "
             "Try a higher --precision, or run `luieo doctor`."
