@@ -54,7 +54,9 @@ Model = Annotated[
 BackendName = Annotated[str, option("auto, tensorrt, onnxruntime or torch.")]
 DeviceName = Annotated[str, option("auto, cpu, cuda or cuda:N.")]
 Size = Annotated[int | None, option("The long side of the network's input. Left out: the model's own.")]
-Threads = Annotated[int | None, option("CPU threads. Left out: one for each core, up to 8.", min=1)]
+Threads = Annotated[
+    int | None, option("CPU threads. Left out: up to 8, or half of a few cores when writing video.", min=1)
+]
 Force = Annotated[bool, option("Replace files that exist.", "--force")]
 Json = Annotated[bool, option("Print JSON.", "--json")]
 

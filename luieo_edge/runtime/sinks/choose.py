@@ -40,6 +40,10 @@ class Outputs:
     segment_seconds: float = 300
     max_disk: float = 20
 
+    @property
+    def encode_video(self) -> bool:
+        return any(Path(out).suffix.lower() in CONTAINERS or out.startswith(("udp://", "rtp://")) for out in self.out)
+
 
 def plan_sinks(outputs: Outputs, source: Source, spec: ModelSpec) -> list[Callable[[], Sink]]:
     """One opener for each output."""

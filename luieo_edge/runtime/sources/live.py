@@ -14,6 +14,7 @@ from luieo_edge.errors import first_line
 from luieo_edge.images import Array
 from luieo_edge.runtime.addresses import redact
 from luieo_edge.runtime.frame import Frame
+from luieo_edge.runtime.memory import Trimmer
 from luieo_edge.runtime.sources.base import STALL_SECONDS, Source
 
 log = logging.getLogger(__name__)
@@ -59,7 +60,9 @@ class Live(Source):
         self._thread.start()
         clock, last, stalled = _Clock(), time.monotonic(), False
         patience: float = FIRST_FRAME_SECONDS
+        trimmer = Trimmer()
         while not self.stopped:
+            trimmer.tick()
             self.while_waiting()
             if taken := self._take():
                 index, arrival = taken
