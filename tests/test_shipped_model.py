@@ -40,6 +40,11 @@ def test_empty_water_keeps_its_colour_and_has_no_boxes(pipeline, seed):
     assert not result.labels and levels_apart(result.image, water) < 8
 
 
+@pytest.mark.parametrize("size", [(360, 640), (720, 1280), (1080, 1920)])
+def test_static_has_no_boxes(pipeline, size):
+    assert not pipeline(np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)).labels
+
+
 def test_a_lamp_in_view_barely_changes_the_rest(pipeline, frame):
     lit = cv2.circle(frame.copy(), (500, 70), 40, (255, 255, 255), -1)
     assert levels_apart(pipeline(lit).image[180:], pipeline(frame).image[180:]) < 8

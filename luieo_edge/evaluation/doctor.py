@@ -58,7 +58,7 @@ def _back_ends(machine: dict[str, Any]) -> Iterator[Finding]:
         try:
             with load(backend=backend, device=device) as tried, load(backend="onnxruntime", device="cpu") as cpu:
                 found = agreement(cpu, tried)
-                if found.holds(tried.spec.precision):
+                if found.holds(tried.spec.precision, resized=device == "cuda"):
                     yield Finding("ok", subject, f"{tried.backend.description}: {found}")
                 else:
                     yield Finding("FAIL", subject, f"Wrong results ({found}). Reinstall it, or use another --backend.")

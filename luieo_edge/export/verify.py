@@ -18,10 +18,12 @@ from luieo_edge.spec import Precision
 COMPARED_BOXES = 50
 # Mean grey levels; and, for 98% of boxes, the error as a share of the frame's long side and the score's error.
 LIMITS: dict[Precision, tuple[float, float, float]] = {
-    "fp32": (2, 0.003, 0.02),
+    "fp32": (2, 0.001, 0.01),
     "fp16": (2, 0.006, 0.04),
     "int8": (3, 0.02, 0.15),
 }
+# A frame graph's resize rounds some pixels the other way from OpenCV's, which matters in low contrast.
+RESIZING = (0, 0.004, 0.04)
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,9 @@ class Agreement:
     boxes: float
     scores: float
 
-    def holds(self, precision: Precision) -> bool:
-        errors = self.levels, self.boxes, self.scores
-        return all(error <= limit for error, limit in zip(errors, LIMITS[precision], strict=True))
+    def holds(self, precision: Precision, resized: bool) -> bool:
+        limits = np.add(LIMITS[precision], RESIZING if resized else 0)
+        return bool(np.less_equal((self.levels, self.boxes, self.scores), limits).all())
 
     def __str__(self) -> str:
         return f"within {self.levels:.2f} grey levels, {self.boxes:.2%} in box sides and {self.scores:.3f} in scores"
@@ -51,12 +53,14 @@ def agreement(source: Pipeline, converted: Pipeline, frames: Iterable[Array] = (
             frame = cv2.resize(frame, converted.spec.frame)
         levels.append(cv2.norm(source(frame).image, converted(frame).image, cv2.NORM_L1) / frame.size)
         if source.classes:
-            errors += _box_errors(source.candidates(frame), converted.candidates(frame), max(frame.shape))
+            # The faintest candidates are noise in lower precision, and a frame graph keeps them by chance.
+            faintest = converted.spec.precision == "fp32" and not source.spec.frame
+            errors += _box_errors(source.candidates(frame), converted.candidates(frame), max(frame.shape), faintest)
     boxes, scores = np.quantile(errors or [(0, 0)], 0.98, axis=0).tolist()
     return Agreement(max(levels), boxes, scores)
 
 
-def _box_errors(expected: Array, actual: Array, side: int) -> list[tuple[float, float]]:
+def _box_errors(expected: Array, actual: Array, side: int, faintest: bool) -> list[tuple[float, float]]:
     """How far the best candidates, and a spread of the rest, are from their nearest in the source.
 
     Suppression is left out, as it turns a tie between two scores into a different set of boxes.
@@ -67,8 +71,7 @@ def _box_errors(expected: Array, actual: Array, side: int) -> list[tuple[float, 
     lost = np.abs(expected[:count, 4] - actual[:count, 4])
     by_class = {kind: expected[expected[:, 5] == kind, :5].T.copy() for kind in np.unique(expected[:, 5])}
     errors = [(0.0, float(error)) for error in lost]
-    # A frame graph keeps only its best, so which of the faintest it has is a matter of chance.
-    rest = actual[: len(actual) // 2]
+    rest = actual[: len(actual) // (1 if faintest else 2)]
     for row in [*actual[:count], *rest[:: max(1, len(rest) // count)]]:
         apart = np.abs(by_class.get(row[5], np.full((5, 1), np.inf)) - row[:5, None])
         box, score = apart[:4].max(0) / side, apart[4]
@@ -79,9 +82,7 @@ def _box_errors(expected: Array, actual: Array, side: int) -> list[tuple[float, 
 
 def prove(source: Pipeline, converted: Pipeline, frames: Iterable[Array] = ()) -> Agreement:
     found = agreement(source, converted, frames)
-    # A frame graph's resize rounds differently from OpenCV's, which moves boxes as much as FP16 does.
-    resized = converted.spec.frame and converted.spec.precision == "fp32"
-    if not found.holds("fp16" if resized else converted.spec.precision):
+    if not found.holds(converted.spec.precision, resized=converted.spec.frame is not None):
         raise LuieoError(
             f"The converted model differs from its source ({found}), so it was not written. "
             "Try a higher --precision, or run `luieo doctor`."

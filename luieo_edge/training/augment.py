@@ -110,6 +110,13 @@ def porthole(rng: Rng, frame: Array) -> Array:
     return cv2.multiply(frame, cv2.blur(mask, (int(rng.integers(3, 30)),) * 2), scale=1 / 255)
 
 
+def static(rng: Rng, shape: tuple[int, int]) -> Array:
+    """What a failing camera or link shows."""
+    made = np.divide(shape, rng.uniform(1, 2) if rng.random() < 0.4 else 1).astype(int)
+    flat = np.full((made[1], made[0], 3), rng.uniform(60, 190, rng.choice([1, 1, 3])), np.uint8)
+    return cv2.resize(add_noise(rng, flat, rng.uniform(5, 100)), shape)
+
+
 def empty_water(rng: Rng, shape: tuple[int, int]) -> Array:
     """Water with nothing in it but a light gradient, drifting specks and noise."""
     blue, green = rng.uniform(0.25, 0.9, 2)

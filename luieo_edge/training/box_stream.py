@@ -13,7 +13,7 @@ from luieo_edge.training.augment import Rng, View, log_uniform
 from luieo_edge.training.batches import BoxBatch
 from luieo_edge.training.settings import Settings
 
-EMPTY_SHARE, BACKGROUND_SHARE = 0.015, 0.05
+EMPTY_SHARE, BACKGROUND_SHARE = 0.04, 0.05
 WHOLE_VIEW_SHARE = 0.1
 EASED_SHARE = 0.75  # Late in a run these are only cropped, as a small network cannot fit more.
 MIN_SHOWN = 0.35  # A smaller part of an animal is neither a target nor background.
@@ -73,8 +73,9 @@ class BoxStream:
         """A view, its rows of box, class and crowd flag, and the classes labelled in it."""
         entry = self.entries[int(np.searchsorted(self.cumulative, rng.random() * self.cumulative[-1]))]
         strong = self.settings.augment == "full" and not eased
-        if strong and rng.random() < EMPTY_SHARE:
-            return augment.empty_water(rng, shape), np.zeros((0, 6)), np.ones_like(entry.labelled)
+        if self.settings.augment == "full" and rng.random() < EMPTY_SHARE:
+            empty = augment.empty_water if rng.random() < 0.35 else augment.static
+            return empty(rng, shape), np.zeros((0, 6)), np.ones_like(entry.labelled)
         if self.backgrounds and rng.random() < BACKGROUND_SHARE:
             picture = self.backgrounds[rng.integers(len(self.backgrounds))]
             image = LabelledImage(picture, np.zeros((0, 4)), np.zeros(0, int), np.zeros(0, bool), None)
