@@ -36,7 +36,7 @@ def test_every_form_obeys_the_rules_and_builds(luieo, exported, precision, size)
     ("precision", "target"), [("fp32", "cpu"), ("fp16", "tensorrt"), ("int8", "tensorrt"), ("int8", "cpu")]
 )
 def test_hard_frames_stay_sane_in_every_precision(exported, precision, target):
-    pipeline, rng = luieo_edge.load(exported(precision, target), device="cpu"), np.random.default_rng(0)
+    pipeline, rng = luieo_edge.load(exported(precision, target), size=512, device="cpu"), np.random.default_rng(0)
 
     def noisy(colour, sigma):
         return rng.normal(colour, sigma, (360, 640, 3)).clip(0, 255).astype(np.uint8)
