@@ -102,7 +102,7 @@ class VideoFile(Source):
             for packet in self._container.demux(() if "matroska" in kind else self._stream):
                 if packet.pts is not None and packet.time_base:
                     reached = max(reached, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
-                if packet.stream_index != self._stream.index:
+                if packet.stream is not self._stream:
                     continue
                 packets += packet.size > 0
                 damaged += packet.is_corrupt
