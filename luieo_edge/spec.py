@@ -8,7 +8,7 @@ from typing import Literal
 
 from luieo_edge.errors import LuieoError
 
-FORMAT = 1
+FORMAT = 2
 METADATA_KEY = "luieo_edge"
 SHIPPED_ONNX = Path(__file__).parent / "weights" / "nano.onnx"
 SHIPPED_CHECKPOINT = SHIPPED_ONNX.with_suffix(".safetensors")
@@ -52,6 +52,8 @@ class ModelSpec:
                 raise LuieoError(
                     f"{path} has model format {version}, and this release reads up to {FORMAT}. Upgrade luieo-edge."
                 )
+            if version == 1 and fields["arch"] == "nano":
+                fields["switches"]["inner_relu"] = True  # Format 1 has no other kind.
             fields["classes"] = tuple(fields["classes"])
             fields["frame"] = fields["frame"] and tuple(fields["frame"])
             return cls(**fields)

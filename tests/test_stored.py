@@ -1,30 +1,49 @@
-"""Format 1, as users have it on disk. If one of these must change, add a migration."""
+"""The formats that users have on disk. If one of these must change, add a migration."""
 
 import hashlib
 import json
 from pathlib import Path
 
 import cv2
+import numpy as np
 import pytest
+import torch
 
 from luieo_edge import LuieoError
-from luieo_edge.models.checkpoint import build
+from luieo_edge.models.checkpoint import build, load_checkpoint, write_tensors
 from luieo_edge.spec import ModelSpec
 from support import read_lines
 
 STORED = (
-    '{"format": 1, "arch": "nano", "classes": ["fish"], "size": 512, "switches": {"shared": false}, '
+    '{"format": %d, "arch": "nano", "classes": ["fish"], "size": 512, "switches": {"shared": false}, '
     '"precision": "fp16", "target": "tensorrt", "frame": [1280, 720], "parameters": 7}'
 )
 
 
-def test_a_models_description_opens():
-    spec = ModelSpec.from_metadata({"luieo_edge": STORED}, Path("m.onnx"))
-    assert spec == ModelSpec("nano", ("fish",), 512, {"shared": False}, "fp16", "tensorrt", (1280, 720), 7)
+@pytest.mark.parametrize(("version", "added"), [(1, {"inner_relu": True}), (2, {})])
+def test_a_models_description_opens(version, added):
+    spec = ModelSpec.from_metadata({"luieo_edge": STORED % version}, Path("m.onnx"))
+    assert spec == ModelSpec("nano", ("fish",), 512, {"shared": False, **added}, "fp16", "tensorrt", (1280, 720), 7)
+
+
+@pytest.mark.parametrize(
+    ("version", "logits"), [(1, [0.11291, 0.17080, 0.25672, 0.05314]), (2, [-0.00696, 0.05450, 0.18433, 0.02259])]
+)
+def test_a_checkpoint_computes_what_the_release_that_wrote_it_did(version, logits):
+    rng, state = np.random.default_rng(0), build(ModelSpec("nano", ("fish",), 128)).state_dict()
+    for name, tensor in sorted(state.items()):
+        if tensor.ndim > 1:
+            tensor.copy_(torch.from_numpy(rng.standard_normal(tensor.shape) / tensor[0].numel() ** 0.5))
+        elif name.endswith("bias"):
+            tensor.zero_()
+    write_tensors(Path("m.safetensors"), state, {"luieo_edge": (STORED % version).replace('"shared": false', "")})
+    image = torch.from_numpy(rng.integers(0, 256, (1, 64, 64, 3), np.uint8))
+    found = load_checkpoint(Path("m.safetensors"))(image).candidates
+    assert found.logits[0, ::21, 0].tolist() == pytest.approx(logits, abs=1e-4)
 
 
 def test_a_later_format_asks_for_an_upgrade():
-    with pytest.raises(LuieoError, match=r"format 99.*up to 1\. Upgrade"):
+    with pytest.raises(LuieoError, match=r"format 99.*up to 2\. Upgrade"):
         ModelSpec.from_metadata({"luieo_edge": json.dumps({"format": 99})}, Path("m.onnx"))
 
 

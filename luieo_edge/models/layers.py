@@ -28,11 +28,6 @@ def conv(
     )
 
 
-def separable(inputs: int, outputs: int, stride: int = 1, act: Activation = nn.ReLU) -> nn.Sequential:
-    """A depthwise 3×3, then a 1×1."""
-    return nn.Sequential(conv(inputs, inputs, 3, stride, groups=inputs, act=act), conv(inputs, outputs, act=act))
-
-
 class InvertedResidual(nn.Module):
     """Widen by a 1×1, filter depthwise, narrow by a linear 1×1, and add the input if it fits."""
 

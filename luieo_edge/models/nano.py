@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from luieo_edge.models.layers import SPPF, Heads, Transformer, conv, separable, upsample
+from luieo_edge.models.layers import SPPF, Activation, Heads, Transformer, conv, upsample
 from luieo_edge.models.mobilenet import Encoder
 from luieo_edge.models.network import Correction, Network, Prediction
 from luieo_edge.spec import ModelSpec, Switches
@@ -42,17 +42,22 @@ def statistics(small: Tensor) -> tuple[Tensor, Tensor]:
     return mean, 1.3 * capped.mean((2, 3), keepdim=True) + STD_FLOOR
 
 
+def separable(between: Activation, stride: int = 1) -> nn.Sequential:
+    """A depthwise 3×3, then a 1×1. As in Xception, it learns faster with no activation `between`."""
+    return nn.Sequential(conv(WIDTH, WIDTH, 3, stride, groups=WIDTH, act=between), conv(WIDTH, WIDTH))
+
+
 class Pyramid(nn.Module):
     """Encoder features at strides 8, 16 and 32, mixed top-down and then bottom-up."""
 
-    def __init__(self) -> None:
+    def __init__(self, between: Activation) -> None:
         super().__init__()
         self.lateral8, self.lateral16 = conv(24, WIDTH), conv(48, WIDTH)
         self.sppf = SPPF(96, WIDTH, WIDTH)
         self.attention = Transformer(WIDTH, heads=2)
-        self.down16, self.down8 = conv(WIDTH, WIDTH, 3), separable(WIDTH, WIDTH)
-        self.reduce8, self.reduce16 = separable(WIDTH, WIDTH, 2), separable(WIDTH, WIDTH, 2)
-        self.up16, self.up32 = separable(WIDTH, WIDTH), conv(WIDTH, WIDTH, 3)
+        self.down16, self.down8 = conv(WIDTH, WIDTH, 3), separable(between)
+        self.reduce8, self.reduce16 = separable(between, 2), separable(between, 2)
+        self.up16, self.up32 = separable(between), conv(WIDTH, WIDTH, 3)
 
     def forward(self, e8: Tensor, e16: Tensor, e32: Tensor) -> list[Tensor]:
         p32 = self.sppf(e32)
@@ -120,7 +125,7 @@ class Enhancer(nn.Module):
 
 
 class Nano(Network):
-    SWITCHES: ClassVar[Switches] = {"shared": True, "train_trunk": False}
+    SWITCHES: ClassVar[Switches] = {"shared": True, "train_trunk": False, "inner_relu": False}
     SIZE = 512
 
     def __init__(self, spec: ModelSpec) -> None:
@@ -128,8 +133,9 @@ class Nano(Network):
         self.encoder = Encoder()
         self.enhancer = Enhancer(bool(self.switches["shared"]))
         if spec.classes:
-            self.pyramid = Pyramid()
-            self.heads = Heads(lambda _: separable(WIDTH, WIDTH), WIDTH, (8, 16, 32), len(spec.classes))
+            between = nn.ReLU if self.switches["inner_relu"] else nn.Identity
+            self.pyramid = Pyramid(between)
+            self.heads = Heads(lambda _: separable(between), WIDTH, (8, 16, 32), len(spec.classes))
 
     def forward(self, image: Tensor, detect: bool = True, enhance: bool = True) -> Prediction:
         with torch.autocast(image.device.type, enabled=False):
