@@ -27,7 +27,8 @@ SHAPE, FEW = (128, 96), 4
 
 
 def fit(out, **settings):
-    train(Settings(out, size=SHAPE[0], encoder_lr=1, weight_decay=0, warmup=20, resume=True, threads=1, **settings))
+    recipe = {"optimiser": "adamw", "encoder_lr": 1, "weight_decay": 0, "warmup": 20}
+    train(Settings(out, size=SHAPE[0], resume=True, threads=1, **recipe, **settings))
     return luieo_edge.load(out, threads=1)
 
 

@@ -11,7 +11,7 @@ from luieo_edge.errors import LuieoError
 from luieo_edge.extras import needs
 from luieo_edge.runtime.backends.choose import model_file
 from luieo_edge.spec import Arch, Switches
-from luieo_edge.training.settings import Augment, Settings, Tasks
+from luieo_edge.training.settings import Augment, Method, Settings, Tasks
 
 
 def train(
@@ -21,6 +21,7 @@ def train(
     pairs: Annotated[list[Path] | None, option("A set of raw and reference pictures. May be repeated.")] = None,
     raw: Annotated[list[Path] | None, option("A folder of raw frames, which get pseudo-references.")] = None,
     background: Annotated[list[Path] | None, option("A folder of pictures with none of the classes in them.")] = None,
+    paste: Annotated[Path | None, option("Cut-out animals to paste into frames: CLASS/*.png.")] = None,
     rgbd: Annotated[Path | None, option("Pictures with depth maps, for simulated water.")] = None,
     start: Annotated[Path | None, option("A checkpoint to fine-tune, or `shipped`.", "--from")] = None,
     epochs: Annotated[float | None, option("Passes over the first kind of set. Left out: 100.", min=0.001)] = None,
@@ -40,12 +41,13 @@ def train(
     ease_after: Annotated[float | None, option("The epoch from which boxes get less augmentation.", min=0)] = None,
     batch: Annotated[int, option("Pictures in a batch, for each process.", min=1)] = Settings.batch,
     accumulate: Annotated[int, option("Batches for each update.", min=1)] = Settings.accumulate,
+    optimiser: Annotated[Method, option("`soap` needs fewer steps than `adamw`.")] = Settings.optimiser,
     lr: Annotated[float, option("The peak learning rate.", min=0)] = Settings.lr,
     encoder_lr: Annotated[float, option("The share of it for a pretrained encoder.", min=0)] = Settings.encoder_lr,
     final_lr: Annotated[float, option("The share of it at the end of the cosine.", min=0)] = Settings.final_lr,
     warmup: Annotated[int, option("Updates over which it rises from a tenth.", min=0)] = Settings.warmup,
-    beta1: Annotated[float, option("AdamW's momentum.", min=0, max=0.999)] = Settings.beta1,
-    weight_decay: Annotated[float, option("AdamW's weight decay.", min=0)] = Settings.weight_decay,
+    beta1: Annotated[float, option("The optimiser's momentum.", min=0, max=0.999)] = Settings.beta1,
+    weight_decay: Annotated[float, option("The decoupled weight decay.", min=0)] = Settings.weight_decay,
     clip: Annotated[float, option("The largest gradient norm.", min=0)] = Settings.clip,
     pseudo_share: Annotated[float, option("The share of pseudo-references.", min=0, max=1)] = Settings.pseudo_share,
     simulated_share: Annotated[float, option("The share of simulated pairs.", min=0, max=1)] = Settings.simulated_share,

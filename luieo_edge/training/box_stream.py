@@ -11,10 +11,13 @@ from luieo_edge.preprocess import input_shape
 from luieo_edge.training import augment
 from luieo_edge.training.augment import Rng, View, log_uniform
 from luieo_edge.training.batches import BoxBatch
+from luieo_edge.training.paste import Cutouts
 from luieo_edge.training.settings import Settings
 
 EMPTY_SHARE, BACKGROUND_SHARE = 0.04, 0.05
 WHOLE_VIEW_SHARE = 0.1
+PASTE_SHARE = 0.4
+SHARP_ZOOM = 1.3  # If small pictures were always enlarged more, blur would give their classes away.
 EASED_SHARE = 0.75  # Late in a run these are only cropped, as a small network cannot fit more.
 MIN_SHOWN = 0.35  # A smaller part of an animal is neither a target nor background.
 
@@ -31,6 +34,7 @@ class BoxStream:
     def __init__(self, sets: list[BoxSet], classes: tuple[str, ...], size: int, settings: Settings) -> None:
         self.size, self.settings = size, settings
         self.backgrounds = [path for folder in settings.background for path in require_images(folder)]
+        self.cutouts = Cutouts(settings.paste, classes) if settings.paste else None
         self.entries: list[_Entry] = []
         weights = []
         for path, found in zip(settings.boxes, sets, strict=True):
@@ -39,9 +43,9 @@ class BoxStream:
             labelled = np.array([i in index or class_key(c) in absent for i, c in enumerate(classes)])
             entries = [_Entry(image, index[image.classes], labelled) for image in found.images]
             self.entries += entries
-            # Size counts for little, so that a small set is not drowned by a large one.
+            # Size counts for less than it is, so that a small set is not drowned by a large one.
             repeats = _repeats(entries, len(classes))
-            weights.append(repeats / repeats.sum() * len(entries) ** 0.2)
+            weights.append(repeats / repeats.sum() * len(entries) ** 0.4)
         self.cumulative = np.cumsum(np.concatenate(weights))
 
     def __len__(self) -> int:
@@ -84,24 +88,32 @@ class BoxStream:
         if self.settings.augment == "none":
             view = View(0, 0, frame.shape[1], frame.shape[0], shape, mirrored=False)
         else:
-            zoom = size / max(frame.shape[:2]) * log_uniform(rng, 0.68, 1.45) ** (0.5 if eased else 1)
+            zoom = size / max(frame.shape[:2])
+            if rng.random() < 0.6:
+                zoom = min(zoom, SHARP_ZOOM)
+            zoom *= log_uniform(rng, 0.68, 1.45) ** (0.5 if eased else 1)
             squeeze = log_uniform(rng, 0.88, 1.14)
             view = View.draw(rng, frame, shape, (zoom * squeeze, zoom / squeeze))
         frame = view.of(frame)
         boxes, shown = view.boxes(boxes)
+        table = np.column_stack([boxes, entry.classes, entry.image.crowd | (shown < MIN_SHOWN)])
+        table = table[(entry.classes >= 0) & (shown > 0.1)]
+        # Where a class is not labelled, pasted animals would be its only examples, with nothing to count against it.
+        if self.cutouts and entry.labelled[self.cutouts.classes].all() and rng.random() < PASTE_SHARE:
+            pasted = self.cutouts.paste(rng, frame, table[:, :4], size)
+            table = np.vstack([table, np.pad(pasted, ((0, 0), (0, 1)))])
         if strong:
             if rng.random() < 0.15:
                 frame = np.ascontiguousarray(frame[::-1])
-                boxes[:, [1, 3]] = shape[1] - boxes[:, [3, 1]]
+                table[:, [1, 3]] = shape[1] - table[:, [3, 1]]
             if rng.random() < 0.7:
                 frame = augment.other_colours(rng, frame)
             if rng.random() < 0.25:
                 frame = augment.more_water(rng, frame)
-            if not len(boxes) and rng.random() < 0.25:
+            if not len(table) and rng.random() < 0.25:
                 frame = augment.porthole(rng, frame)
             frame = augment.camera_faults(rng, frame)
-        table = np.column_stack([boxes, entry.classes, entry.image.crowd | (shown < MIN_SHOWN)])
-        return frame, table[(entry.classes >= 0) & (shown > 0.1)], entry.labelled
+        return frame, table, entry.labelled
 
 
 def _repeats(entries: list[_Entry], classes: int) -> Array:

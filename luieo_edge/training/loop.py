@@ -23,6 +23,7 @@ from luieo_edge.training.batches import Batch
 from luieo_edge.training.objective import Objective
 from luieo_edge.training.optimiser import Average, Optimiser
 from luieo_edge.training.plan import Batches, prepare
+from luieo_edge.training.precision import has_bf16, speed_up_depthwise
 from luieo_edge.training.run_folder import RunFolder
 from luieo_edge.training.settings import Settings
 
@@ -54,6 +55,8 @@ class Trainer:
             self.objective = DistributedDataParallel(self.objective, find_unused_parameters=True)
         self.optimiser = Optimiser(network, settings)
         self.average = Average(network)
+        if device.type == "cpu" and has_bf16(device):
+            speed_up_depthwise(network)
         self.position = Position()
 
     def step(self, batches: Iterator[list[Batch]], progress: float) -> dict[str, Tensor]:
@@ -100,13 +103,13 @@ class Trainer:
 def train(settings: Settings) -> None:
     """Train as `settings` say, and leave the run's files in `settings.out`."""
     folder = RunFolder(settings)
-    device = choose_device(settings.device)
+    settings, device = folder.settings, choose_device(settings.device)
     torch.manual_seed(settings.seed)
     torch.set_flush_denormal(True)
     if settings.threads:
         torch.set_num_threads(settings.threads)
     with _process_group(device) as (rank, world):
-        network, batches = prepare(settings, fresh=not folder.resuming)
+        network, batches = prepare(settings, folder.checkpoint if folder.resuming else None)
         trainer = Trainer(network, settings, device)
         if folder.resuming:
             trainer.restore(folder)

@@ -8,6 +8,7 @@ from luieo_edge.models.network import Network, Prediction, unit_pixels
 from luieo_edge.training.batches import Batch, BoxBatch, PairBatch, SimulatedBatch
 from luieo_edge.training.detection_loss import detection_loss
 from luieo_edge.training.picture_loss import correction_loss, map_loss, physical_loss, smoothness_loss
+from luieo_edge.training.precision import has_bf16
 from luieo_edge.training.settings import Settings
 
 LEPF_WEIGHT = 10  # Of both terms of its Eq. 11, in the authors' release.
@@ -26,10 +27,8 @@ class Objective(nn.Module):
     def forward(self, batches: list[Batch]) -> Losses:
         losses: Losses = {}
         for batch in batches:
-            real, on_gpu = isinstance(batch, BoxBatch), batch.images.is_cuda
-            # BF16 needs no loss scaling. GPUs before Ampere lack it, and train in FP32.
-            mixed = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-            with torch.autocast(batch.images.device.type, torch.bfloat16, enabled=mixed):
+            real, device = isinstance(batch, BoxBatch), batch.images.device
+            with torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device)):
                 prediction = self.network(batch.images, real, not real or bool(self.physics))
             if isinstance(batch, BoxBatch):
                 losses |= self.real(prediction, batch)

@@ -2,50 +2,59 @@
 
 import copy
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from luieo_edge.models.network import Network
 from luieo_edge.training.settings import Settings
+from luieo_edge.training.soap import BETA2, Soap
 
 
 class Optimiser:
-    """AdamW on a schedule. A pretrained encoder learns more slowly, and only kernels decay."""
+    """AdamW, with or without SOAP for the kernels. A pretrained encoder learns more slowly, and only kernels decay."""
 
     def __init__(self, network: Network, settings: Settings) -> None:
         self.settings = settings
         self.parameters = {n: p for n, p in network.named_parameters() if p.requires_grad}
-        groups: dict[tuple[float, float], list[Tensor]] = {}
+        grouped: dict[tuple[float, bool], list[Tensor]] = {}
         for name, parameter in self.parameters.items():
             lr = settings.lr * (settings.encoder_lr if name.startswith("encoder.") else 1)
-            decay = settings.weight_decay * (parameter.ndim > 1)
-            groups.setdefault((lr, decay), []).append(parameter)
-        self.adamw = torch.optim.AdamW(
-            [{"params": p, "peak": lr, "weight_decay": decay} for (lr, decay), p in groups.items()],
-            betas=(settings.beta1, 0.99),
-            fused=True,
-        )
+            grouped.setdefault((lr, parameter.ndim > 1), []).append(parameter)
+        plain: list[dict[str, Any]] = []
+        turned: list[dict[str, Any]] = []
+        for (lr, kernels), members in grouped.items():
+            group = {"params": members, "peak": lr, "weight_decay": settings.weight_decay * kernels}
+            (turned if kernels and settings.optimiser == "soap" else plain).append(group)
+        self.adamw = torch.optim.AdamW(plain, betas=(settings.beta1, BETA2), fused=True)
+        self.methods = [self.adamw, *([Soap(turned, settings.beta1)] if turned else [])]
+        self.owners = {p: method for method in self.methods for group in method.param_groups for p in group["params"]}
 
     def step(self, step: int, progress: float) -> None:
-        for group in self.adamw.param_groups:
-            group["lr"] = group["peak"] * schedule(step, progress, self.settings)
-        self.adamw.step()
+        for method in self.methods:
+            for group in method.param_groups:
+                group["lr"] = group["peak"] * schedule(step, progress, self.settings)
+            method.step()
 
     def state(self) -> dict[str, Tensor]:
         return {
             f"{name}:{kind}": value
             for name, parameter in self.parameters.items()
-            for kind, value in self.adamw.state.get(parameter, {}).items()
+            for kind, value in self.owners[parameter].state.get(parameter, {}).items()
         }
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
         for key, value in tensors.items():
             name, kind = key.split(":")
             parameter = self.parameters[name]
-            # The fused update walks memory in order, so a moment needs its parameter's layout.
-            like = torch.empty_like(parameter) if value.ndim else parameter.new_empty(())
-            self.adamw.state[parameter][kind] = like.copy_(value)
+            owner = self.owners[parameter]
+            if owner is self.adamw:
+                # The fused update walks memory in order, so a moment needs its parameter's layout.
+                like = torch.empty_like(parameter) if value.ndim else parameter.new_empty(())
+            else:
+                like = torch.empty_like(value, device=parameter.device if value.ndim else None)
+            owner.state[parameter][kind] = like.copy_(value)
 
 
 def schedule(step: int, progress: float, settings: Settings) -> float:

@@ -1,6 +1,7 @@
 """From settings to a network and the batches that it learns from."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Protocol
 
 import cv2
@@ -45,17 +46,17 @@ class Batches(Dataset[list[Batch] | LuieoError]):
             return error  # Raised in a worker, it would come back wrapped in a traceback.
 
 
-def prepare(settings: Settings, fresh: bool) -> tuple[Network, Batches]:
-    """`fresh`: the weights will not be replaced by those of an interrupted run."""
+def prepare(settings: Settings, resumed: Path | None) -> tuple[Network, Batches]:
+    """`resumed` is an interrupted run's checkpoint. Once written, it alone says which network that run trains."""
     if not (settings.boxes or settings.pairs or settings.raw or settings.rgbd):
         raise LuieoError("There is nothing to learn from. Give --boxes, --pairs, --raw or --rgbd.")
     for entry in settings.absent:
         if not any(replace(settings, absent=(entry,)).absent_from(p) for p in settings.boxes):
             raise LuieoError(f"--absent {entry} names none of the --boxes sets. Write SET=CLASS,CLASS.")
     sets = [open_boxes(path, "train") for path in settings.boxes]
-    network = _network(settings, sets)
+    network = load_checkpoint(resumed) if resumed and resumed.exists() else _network(settings, sets)
     streams = _streams(settings, sets, network)
-    if fresh and settings.pretrained and not settings.start:
+    if not resumed and settings.pretrained and not settings.start:
         rng = np.random.default_rng(settings.seed)
         network.load_pretrained(streams[0].batch(rng, 0).images)
     return network, Batches(streams, settings.seed)

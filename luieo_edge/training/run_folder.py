@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import logging
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,9 @@ class RunFolder:
         self.resuming = settings.resume and self.state.exists()
         if self.resuming:
             before = json.loads((self.path / "settings.json").read_bytes())
-            for name, value in json.loads(settings.to_json()).items():
+            # The saved moments belong to one optimiser. A run that names none used AdamW.
+            self.settings = replace(settings, optimiser=before.get("optimiser", "adamw"))
+            for name, value in json.loads(self.settings.to_json()).items():
                 if name not in MAY_CHANGE_ON_RESUME and before.get(name, value) != value:
                     raise LuieoError(
                         f"The run in {self.path} has {name} = {before[name]}, not {value}. "

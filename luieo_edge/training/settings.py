@@ -8,6 +8,7 @@ from typing import Literal
 from luieo_edge.spec import Arch, Switches
 
 Augment = Literal["full", "geometry", "none"]
+Method = Literal["adamw", "soap"]
 Tasks = Literal["auto", "both", "detect", "enhance"]
 
 
@@ -21,6 +22,7 @@ class Settings:
     pairs: tuple[Path, ...] = ()
     raw: tuple[Path, ...] = ()
     background: tuple[Path, ...] = ()
+    paste: Path | None = None
     rgbd: Path | None = None
     start: Path | None = None
     pretrained: bool = True
@@ -38,6 +40,7 @@ class Settings:
     ease_after: float | None = None
     batch: int = 16
     accumulate: int = 1
+    optimiser: Method = "soap"
     lr: float = 3e-3
     encoder_lr: float = 0.4
     final_lr: float = 0.02

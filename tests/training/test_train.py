@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -28,23 +29,7 @@ def assert_same_weights(first, second, tolerance=0.0):
 
 def test_fine_tuning_learns_new_classes_and_keeps_the_picture(luieo, frame):
     sets = "--boxes", coco_set(Path("a"), 8), "--boxes", yolo_set(Path("b"), 8, ("Disc", "Square"))
-    luieo(
-        "train",
-        "--from",
-        "shipped",
-        *sets,
-        *SMALL,
-        "--batch",
-        4,
-        "--epochs",
-        25,
-        "--warmup",
-        10,
-        "--augment",
-        "none",
-        "--out",
-        "run",
-    )
+    luieo("train", *sets, *SMALL, *"--from shipped --batch 4 --epochs 25 --warmup 10 --augment none --out run".split())
     assert {path.name for path in Path("run").iterdir()} == {
         *("settings.json", "curves.csv", "curves.svg", "predictions.jpg", "validation.json"),
         *("model.safetensors", "model.onnx", "resume.safetensors"),
@@ -71,6 +56,17 @@ def test_a_killed_run_resumes_to_the_same_weights(luieo):
     assert "Resuming at step 1\n" in luieo(*flags, "--out", "killed", "--resume").err
     luieo(*flags, "--out", "whole")
     assert_same_weights("killed", "whole")
+
+
+def test_a_run_at_format_1_resumes_with_its_own_network_and_optimiser(luieo):
+    flags = ["train", "--no-pretrained", "--boxes", coco_set(Path("a")), *SMALL, "--out", "run"]
+    luieo(*flags, "--epochs", 1, "--optimiser", "adamw")
+    settings, model = Path("run/settings.json"), Path("run/model.safetensors")
+    settings.write_text(re.sub(r'.*"(optimiser|paste)".*', "", settings.read_text()))
+    model.write_bytes(model.read_bytes().replace(rb"\"format\": 2", rb"\"format\": 1"))
+    assert "Resuming at step 2" in luieo(*flags, "--epochs", 2, "--resume").err
+    assert luieo_edge.load("run").spec.switches == {"inner_relu": True}
+    assert json.loads(settings.read_bytes())["optimiser"] == "adamw"
 
 
 def test_two_processes_learn_what_one_does_and_resume(luieo, monkeypatch):
@@ -106,26 +102,8 @@ def test_luieo_learns_all_its_losses_and_saves_its_maps(luieo, frame):
 
 
 def test_lepf_is_an_ordinary_model_with_no_boxes(luieo, frame):
-    luieo(
-        "train",
-        "--arch",
-        "lepf",
-        "--pairs",
-        pair_set(Path("p/train")).parent,
-        *SMALL,
-        "--size",
-        64,
-        "--epochs",
-        10,
-        "--pseudo-share",
-        0,
-        "--augment",
-        "none",
-        "--warmup",
-        0,
-        "--out",
-        "run",
-    )
+    recipe = "--arch lepf --size 64 --epochs 10 --pseudo-share 0 --augment none --warmup 0 --out run"
+    luieo("train", "--pairs", pair_set(Path("p/train")).parent, *SMALL, *recipe.split())
     scores = json.loads(luieo("eval", "--model", "run", "--pairs", "p/train", "--json").out)["enhancement"]
     assert scores["psnr"] > scores["raw_psnr"] + 3
     results = list(luieo_edge.load("run").stream([frame] * 2))
@@ -138,6 +116,7 @@ def test_lepf_is_an_ordinary_model_with_no_boxes(luieo, frame):
         ("", "nothing to learn"),
         ("--boxes absent", "does not exist"),
         ("--boxes a --classes eel", "No set has the class eel"),
+        ("--boxes a --paste a", "no cut-outs of these classes"),
         ("--boxes a --switch vit=false", "no switch `vit`"),
         ("--boxes a --arch lepf", "only enhances"),
         ("--boxes a --arch luieo --from shipped", "--arch nano"),

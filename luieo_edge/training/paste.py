@@ -1,0 +1,88 @@
+"""Copy-paste: cut-out animals, put into other frames in those frames' light."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from luieo_edge.data.labels import class_key
+from luieo_edge.errors import LuieoError
+from luieo_edge.images import Array, decode, list_images
+from luieo_edge.training.augment import Rng, log_uniform
+
+MOST_PASTED = 8
+MAX_HIDDEN = 0.2  # Of the box of an animal that is already there.
+MIN_CONTRAST = 0.7  # Of the frame's spread. A fainter animal would be a box around nothing.
+SIDES = (0.04, 0.4)  # An animal's long side, as shares of the network's size.
+
+
+class Cutouts:
+    """The PNGs with transparency in a folder's subfolders, which are named for their classes."""
+
+    def __init__(self, folder: Path, classes: tuple[str, ...]) -> None:
+        index = {class_key(name): i for i, name in enumerate(classes)}
+        named = (child for child in sorted(folder.glob("*/")) if class_key(child.name) in index)
+        self.files = [(path, index[class_key(child.name)]) for child in named for path in list_images(child)]
+        if not self.files:
+            raise LuieoError(
+                f"{folder} has no cut-outs of these classes. Put PNGs in {folder / classes[0]}, and so on."
+            )
+        kinds = np.array([kind for _, kind in self.files])
+        self.classes = np.unique(kinds)
+        self.cumulative = np.cumsum(np.bincount(kinds)[kinds] ** -0.5)
+
+    def paste(self, rng: Rng, frame: Array, boxes: Array, size: int) -> Array:
+        """Draw a few on `frame`, clear of its N×4 `boxes`. Returns their rows of box and class."""
+        rows, faintest = np.zeros((0, 5)), MIN_CONTRAST * np.mean(cv2.meanStdDev(frame)[1])
+        for _ in range(rng.integers(1, MOST_PASTED + 1)):
+            path, kind = self.files[int(np.searchsorted(self.cumulative, rng.random() * self.cumulative[-1]))]
+            animal, light = _read(path)
+            animal = _posed(rng, animal, size)
+            extent = np.array(animal.shape[1::-1])
+            if extent.min() < 4 or (extent > frame.shape[1::-1]).any():
+                continue
+            left, top = corner = rng.integers(frame.shape[1::-1] - extent + 1)
+            box = np.concatenate([corner, corner + extent])
+            window = frame[top : box[3], left : box[2]]
+            blended = _blended(rng, window, animal, light)
+            change = np.mean(cv2.mean(cv2.absdiff(blended, window), animal[..., 3] // 128)[:3])
+            if change > faintest and not _hides(box, np.vstack([boxes, rows[:, :4]])):
+                window[:] = blended
+                rows = np.vstack([rows, [*box, kind]])
+        return rows
+
+
+def _read(path: Path) -> tuple[Array, Array]:
+    """BGRA pixels, and their mean colour, hidden ones included, which stands for the light they were in."""
+    pixels = decode(path, cv2.IMREAD_UNCHANGED)
+    if pixels.shape[2:] != (4,) or pixels.dtype != np.uint8:
+        raise LuieoError(f"{path} is not an 8-bit picture with transparency. Save it as an RGBA PNG.")
+    return pixels, np.array(cv2.mean(pixels)[:3])
+
+
+def _posed(rng: Rng, animal: Array, size: int) -> Array:
+    """Scaled, turned, perhaps mirrored, and trimmed to its outline."""
+    height, width = animal.shape[:2]
+    side = np.clip(max(height, width) * log_uniform(rng, 0.35, 1.3), *np.multiply(SIDES, size))
+    scale = side / max(height, width) * np.array([1, log_uniform(rng, 0.8, 1.3)])
+    shape = np.maximum(scale * (width, height), 1).astype(int)
+    animal = cv2.resize(animal[:, :: rng.choice([-1, 1])], shape.tolist(), interpolation=cv2.INTER_AREA)
+    reach = int(np.hypot(*shape)) + 2
+    turn = cv2.getRotationMatrix2D((shape / 2).tolist(), rng.normal(0, 22), 1)
+    turn[:, 2] += (reach - shape) / 2
+    animal = cv2.warpAffine(animal, turn, (reach, reach))
+    left, top, width, height = cv2.boundingRect((animal[..., 3] > 96).view(np.uint8))
+    return animal[top : top + height, left : left + width]
+
+
+def _hides(box: Array, others: Array) -> bool:
+    shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0).prod(1)
+    return bool((shared > MAX_HIDDEN * (others[:, 2:] - others[:, :2]).prod(1)).any())
+
+
+def _blended(rng: Rng, window: Array, animal: Array, light: Array) -> Array:
+    gain = ((np.array(cv2.mean(window)[:3]) + 12) / (light + 12)) ** rng.uniform(0.7, 1)
+    # Fish are often darker than the reef behind them, and far ones fade into it.
+    gain *= log_uniform(rng, 0.5, 1.5) * np.exp(rng.normal(0, 0.08, 3))
+    opacity = cv2.GaussianBlur(animal[..., 3], (3, 3), rng.uniform(0.3, 1)) * np.float32(rng.uniform(0.85, 1) / 255)
+    return cv2.blendLinear(cv2.transform(animal[..., :3].copy(), np.diag(gain)), window, opacity, 1 - opacity)
