@@ -2,14 +2,13 @@
 
 import json
 import logging
-import os
 import subprocess
-import sys
 import time
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from luieo_edge.children import python_child
 from luieo_edge.errors import LuieoError
 from luieo_edge.evaluation.cost import cost, graph_of
 from luieo_edge.evaluation.machine import describe_machine
@@ -67,15 +66,8 @@ def _ways(model: Path | None, backends: list[str], device: str) -> list[tuple[Pa
 
 def _in_child(trial: Trial, frames: bytes) -> dict[str, Any]:
     """A fresh process gives a true start-up time and peak memory, and leaves no threads behind."""
-    command = [
-        sys.executable,
-        "-m",
-        "luieo_edge.evaluation.timing",
-        json.dumps(asdict(trial), default=str),
-        str(time.time()),
-    ]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    child = subprocess.run(command, input=frames, capture_output=True, env=environment, check=False)
+    launch = python_child("luieo_edge.evaluation.timing", json.dumps(asdict(trial), default=str), str(time.time()))
+    child = subprocess.run(**launch, input=frames, capture_output=True, check=False)
     if child.returncode:
         last = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         return {"unusable": f"It crashed with status {child.returncode}: {last}"}

@@ -2,10 +2,8 @@
 
 import json
 import logging
-import os
 import platform
 import subprocess
-import sys
 import tempfile
 from contextlib import suppress
 from dataclasses import asdict
@@ -13,6 +11,7 @@ from pathlib import Path
 
 import onnx
 
+from luieo_edge.children import python_child
 from luieo_edge.errors import LuieoError
 from luieo_edge.export.builder import Job
 from luieo_edge.export.convert import check_rules
@@ -91,13 +90,11 @@ def _profile(spec: ModelSpec) -> list[list[int]] | None:
 
 
 def _in_child(job: Job) -> None:
-    command = [sys.executable, "-m", "luieo_edge.export.builder"]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     said = last = ""
     with (
         subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-            env=environment, text=True, errors="replace",
+            **python_child("luieo_edge.export.builder"), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT, text=True, errors="replace",
         ) as child,
         progress_bar("Building", None, "steps") as bar,
     ):  # fmt: skip

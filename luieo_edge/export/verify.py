@@ -16,14 +16,30 @@ from luieo_edge.runtime.threads import default_threads
 from luieo_edge.spec import Precision
 
 COMPARED_BOXES = 50
-# Mean grey levels; and, for most boxes, the error as a share of the frame's long side and the score's error.
-LIMITS: dict[Precision, tuple[float, float, float]] = {
-    "fp32": (2, 0.001, 0.01),
-    "fp16": (2, 0.006, 0.04),
-    "int8": (3, 0.02, 0.15),
+
+
+@dataclass(frozen=True)
+class Limits:
+    levels: float
+    """Mean grey levels."""
+    boxes: float
+    """The error of a box's side, as a share of the frame's long side."""
+    scores: float
+    share: float
+    """Of the boxes compared, how many must be within those two."""
+    reach: float
+    """How far down the ranking boxes are compared. The faintest are noise in lower precision."""
+
+
+LIMITS: dict[Precision, Limits] = {
+    "fp32": Limits(2, 0.001, 0.01, share=0.98, reach=1),
+    "fp16": Limits(2, 0.006, 0.04, share=0.98, reach=0.5),
+    # INT8 moves the odd faint box a long way. What that costs is for the calibration gate to judge.
+    "int8": Limits(3, 0.02, 0.15, share=0.9, reach=0.5),
 }
 # A frame graph's resize rounds some pixels the other way from OpenCV's, which matters in low contrast.
 RESIZING = (0, 0.004, 0.04)
+FRAME_GRAPH_REACH = 0.5  # Which of the faintest candidates it keeps is chance.
 
 
 @dataclass(frozen=True)
@@ -33,8 +49,9 @@ class Agreement:
     scores: float
 
     def holds(self, precision: Precision, resized: bool) -> bool:
-        limits = np.add(LIMITS[precision], RESIZING if resized else 0)
-        return bool(np.less_equal((self.levels, self.boxes, self.scores), limits).all())
+        limits = LIMITS[precision]
+        most = np.add((limits.levels, limits.boxes, limits.scores), RESIZING if resized else 0)
+        return bool(np.less_equal((self.levels, self.boxes, self.scores), most).all())
 
     def __str__(self) -> str:
         return f"within {self.levels:.2f} grey levels, {self.boxes:.2%} in box sides and {self.scores:.3f} in scores"
@@ -47,22 +64,20 @@ def on_cpu(model: bytes, name: Path, size: int | None = None) -> Pipeline:
 
 def agreement(source: Pipeline, converted: Pipeline, frames: Iterable[Array] = ()) -> Agreement:
     """On `frames`, or else on the demo's."""
-    levels, errors = [], []
+    limits, levels, errors = LIMITS[converted.spec.precision], [], []
+    reach = FRAME_GRAPH_REACH if source.spec.frame else limits.reach
     for frame in list(frames) or sample_frames(3):
         if converted.spec.frame:
             frame = cv2.resize(frame, converted.spec.frame)
-        levels.append(cv2.norm(source(frame).image, converted(frame).image, cv2.NORM_L1) / frame.size)
+        (picture, expected), (copy, actual) = source.unsuppressed(frame), converted.unsuppressed(frame)
+        levels.append(cv2.norm(picture, copy, cv2.NORM_L1) / frame.size)
         if source.classes:
-            # The faintest candidates are noise in lower precision, and a frame graph keeps them by chance.
-            faintest = converted.spec.precision == "fp32" and not source.spec.frame
-            errors += _box_errors(source.candidates(frame), converted.candidates(frame), max(frame.shape), faintest)
-    # INT8 moves the odd faint box a long way. What that costs is for the calibration gate to judge.
-    share = 0.9 if converted.spec.precision == "int8" else 0.98
-    boxes, scores = np.quantile(errors or [(0, 0)], share, axis=0).tolist()
+            errors += _box_errors(expected, actual, max(frame.shape), reach)
+    boxes, scores = np.quantile(errors or [(0, 0)], limits.share, axis=0).tolist()
     return Agreement(max(levels), boxes, scores)
 
 
-def _box_errors(expected: Array, actual: Array, side: int, faintest: bool) -> list[tuple[float, float]]:
+def _box_errors(expected: Array, actual: Array, side: int, reach: float) -> list[tuple[float, float]]:
     """How far the best candidates, and a spread of the rest, are from their nearest in the source.
 
     Suppression is left out, as it turns a tie between two scores into a different set of boxes.
@@ -73,7 +88,7 @@ def _box_errors(expected: Array, actual: Array, side: int, faintest: bool) -> li
     lost = np.abs(expected[:count, 4] - actual[:count, 4])
     by_class = {kind: expected[expected[:, 5] == kind, :5].T.copy() for kind in np.unique(expected[:, 5])}
     errors = [(0.0, float(error)) for error in lost]
-    rest = actual[: len(actual) // (1 if faintest else 2)]
+    rest = actual[: int(len(actual) * reach)]
     for row in [*actual[:count], *rest[:: max(1, len(rest) // count)]]:
         apart = np.abs(by_class.get(row[5], np.full((5, 1), np.inf)) - row[:5, None])
         box, score = apart[:4].max(0) / side, apart[4]

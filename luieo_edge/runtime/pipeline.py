@@ -4,7 +4,7 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -88,8 +88,9 @@ class Pipeline:
         Moving pictures get times, a steady correction and track ids. If some files of a folder
         cannot be read, the rest are yielded first and a `LuieoError` then names them.
         """
-        with closing(open_source(source)) as opened:
+        with closing(open_source(source)) as opened, ExitStack() as afterwards:
             self.backend.live = opened.kind == "live"
+            afterwards.callback(setattr, self.backend, "live", False)
             if opened.kind == "stills":
                 yield from self._results(opened, self.conf, None)
                 return
@@ -148,11 +149,12 @@ class Pipeline:
         self.stopwatch.lap("prepare")
         return runner.submit(inputs)
 
-    def candidates(self, pixels: Array) -> Array:
-        """Every box that the graph gives, before suppression: rows of box, score and class."""
+    def unsuppressed(self, pixels: Array) -> tuple[Array, Array]:
+        """The enhanced frame, and every box that the graph gives: rows of box, score and class."""
         frame = Frame(as_frame(pixels))
         whole, self._steered_by = self.backend.frame_runner(frame.size, self.size, False), None
-        return self._candidates(frame, self._start(frame, Steering(), whole)(), 0, sys.maxsize)
+        outputs = self._start(frame, Steering(), whole)()
+        return self._correct(frame, outputs, Steering(), None)(), self._candidates(frame, outputs, 0, sys.maxsize)
 
     def _candidates(self, frame: Frame, outputs: Tensors, conf: float, limit: int) -> Array:
         if "boxes" not in outputs:

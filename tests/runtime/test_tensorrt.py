@@ -87,6 +87,7 @@ def test_a_live_view_does_not_wait_for_its_engine(gpu, frame):
             if used.count("TensorRT") == 3:
                 break
             time.sleep(0.1)
+        assert not pipeline.backend.live
     assert used[0] == "ONNX" and used[-1] == "TensorRT"
 
 

@@ -26,6 +26,7 @@ from luieo_edge.runtime.sources.stills import Stills
 from luieo_edge.spec import ModelSpec
 
 OTHER_FILES = {".avi", ".webm", ".gif", ".ts", ".mpg", ".wmv", ".flv", ".json", ".jsonl", ".csv", ".mcap"}
+RTP_PREFIXES = ("udp://", "rtp://")
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Outputs:
 
     @property
     def encode_video(self) -> bool:
-        return any(Path(out).suffix.lower() in CONTAINERS or out.startswith(("udp://", "rtp://")) for out in self.out)
+        return any(Path(out).suffix.lower() in CONTAINERS or out.startswith(RTP_PREFIXES) for out in self.out)
 
 
 def plan_sinks(outputs: Outputs, source: Source, spec: ModelSpec) -> list[Callable[[], Sink]]:
@@ -65,8 +66,8 @@ class _Plan:
 
     def pictures(self, target: str) -> Callable[[], Sink]:
         source, outputs = self.source, self.outputs
-        if target.startswith(("udp://", "rtp://")):
-            if source.kind == "live" and source.name.startswith(("udp://", "rtp://")):
+        if target.startswith(RTP_PREFIXES):
+            if source.kind == "live" and source.name.startswith(RTP_PREFIXES):
                 _refuse_loop(source.name, target)
             return partial(RtpSender, target, source.rate, outputs.boxes)
         if target.startswith("ros2://"):
