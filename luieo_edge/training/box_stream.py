@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from luieo_edge.data.labels import BoxSet, LabelledImage, class_key
+from luieo_edge.errors import LuieoError
 from luieo_edge.images import Array, require_images
 from luieo_edge.preprocess import input_shape
 from luieo_edge.training import augment
@@ -43,10 +44,15 @@ class BoxStream:
             labelled = np.array([i in index or class_key(c) in absent for i, c in enumerate(classes)])
             entries = [_Entry(image, index[image.classes], labelled) for image in found.images]
             self.entries += entries
-            # Size counts for less than it is, so that a small set is not drowned by a large one.
+            # A set's share grows more slowly than its size, so that a small set is not drowned by a large one.
             repeats = _repeats(entries, len(classes))
             weights.append(repeats / repeats.sum() * len(entries) ** 0.4)
         self.cumulative = np.cumsum(np.concatenate(weights))
+        if self.cutouts and not any(self.cutouts.suit(entry.labelled) for entry in self.entries):
+            raise LuieoError(
+                f"No set labels every class in {settings.paste}, so nothing would be pasted. "
+                "Remove some of its folders, or name those classes with --absent."
+            )
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -98,8 +104,7 @@ class BoxStream:
         boxes, shown = view.boxes(boxes)
         table = np.column_stack([boxes, entry.classes, entry.image.crowd | (shown < MIN_SHOWN)])
         table = table[(entry.classes >= 0) & (shown > 0.1)]
-        # Where a class is not labelled, pasted animals would be its only examples, with nothing to count against it.
-        if self.cutouts and entry.labelled[self.cutouts.classes].all() and rng.random() < PASTE_SHARE:
+        if self.cutouts and self.cutouts.suit(entry.labelled) and rng.random() < PASTE_SHARE:
             pasted = self.cutouts.paste(rng, frame, table[:, :4], size)
             table = np.vstack([table, np.pad(pasted, ((0, 0), (0, 1)))])
         if strong:

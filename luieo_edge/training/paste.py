@@ -31,6 +31,10 @@ class Cutouts:
         self.classes = np.unique(kinds)
         self.cumulative = np.cumsum(np.bincount(kinds)[kinds] ** -0.5)
 
+    def suit(self, labelled: Array) -> bool:
+        """Whether a frame labels all their classes. If not, nothing there would count against a false box."""
+        return bool(labelled[self.classes].all())
+
     def paste(self, rng: Rng, frame: Array, boxes: Array, size: int) -> Array:
         """Draw a few on `frame`, clear of its N×4 `boxes`. Returns their rows of box and class."""
         rows, faintest = np.zeros((0, 5)), MIN_CONTRAST * np.mean(cv2.meanStdDev(frame)[1])

@@ -9,7 +9,7 @@ from luieo_edge.models.physics import submerge
 
 
 def correction_loss(correction: Correction, pixels: Tensor, target: Tensor) -> dict[str, Tensor]:
-    """`nano`: colour error, local structure, red that should not be there, and maps smooth enough to leave no halos."""
+    """`nano`: colour error, local structure, false casts, and maps smooth enough to leave no halos."""
     enhanced = correction.apply(pixels)
     # The clamp passes gradients, or a picture that starts out clipped could never come back.
     enhanced = enhanced + (enhanced.clamp(0, 1) - enhanced).detach()
@@ -18,14 +18,14 @@ def correction_loss(correction: Correction, pixels: Tensor, target: Tensor) -> d
     return {
         "colour": (error + 1e-5).sqrt().mean(),
         "structure": 0.3 * (1 - _block_similarity(enhanced, target)),
-        "blotches": (_redness(enhanced) - torch.maximum(_redness(target), _redness(pixels))).relu().mean(),
+        "blotches": 2 * (_casts(enhanced) - torch.maximum(_casts(target), _casts(pixels))).relu().mean(),
         "smooth": 0.05 * (maps.diff(dim=2).abs().mean() + maps.diff(dim=3).abs().mean()),
     }
 
 
-def _redness(pixels: Tensor) -> Tensor:
-    """How far red leads green. Too much of it looks far worse than too little."""
-    return (pixels[:, 2] - pixels[:, 1]).relu()
+def _casts(pixels: Tensor) -> Tensor:
+    """How far blue and red each lead green. Too much of either looks far worse than too little."""
+    return (pixels[:, ::2] - pixels[:, 1:2]).relu()
 
 
 def _block_similarity(a: Tensor, b: Tensor) -> Tensor:

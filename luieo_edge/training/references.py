@@ -24,16 +24,20 @@ def pseudo_reference(frame: Array) -> Array:
 
     lab = cv2.cvtColor(balanced, cv2.COLOR_BGR2Lab)
     lab[..., 0] = cv2.createCLAHE(1.5, (4, 4)).apply(lab[..., 0])
-    enhanced = cv2.addWeighted(balanced, 0.5, cv2.cvtColor(lab, cv2.COLOR_Lab2BGR), 0.5, 0)
-
-    # Stretching red and blue on their own turns water purple, so that much red is taken back.
-    blues, greens, reds = cv2.split(enhanced)
-    purple = cv2.min(cv2.subtract(cv2.min(reds, blues), greens), cv2.subtract(frame[..., 1], frame[..., 2]))
-    enhanced = cv2.merge([blues, cv2.addWeighted(greens, 1, purple, 0.3, 0), cv2.addWeighted(reds, 1, purple, -0.7, 0)])
+    enhanced = _without_casts(cv2.addWeighted(balanced, 0.5, cv2.cvtColor(lab, cv2.COLOR_Lab2BGR), 0.5, 0), frame)
 
     # A frame with its red and its full range has lost nothing to water, so it is left alone.
     need = float(np.clip(max((green - red) / 0.08, (0.85 - span.mean()) / 0.15), 0, 1))
     return keep_dark(frame, cv2.addWeighted(enhanced, need, frame, 1 - need, 0))
+
+
+def _without_casts(enhanced: Array, frame: Array) -> Array:
+    """Stretching each channel alone turns water purple, and dark things in green water blue. That is taken back."""
+    blues, greens, reds = cv2.split(enhanced)
+    purple = cv2.min(cv2.subtract(cv2.min(reds, blues), greens), cv2.subtract(frame[..., 1], frame[..., 2]))
+    greens, reds = cv2.addWeighted(greens, 1, purple, 0.3, 0), cv2.addWeighted(reds, 1, purple, -0.7, 0)
+    blue = cv2.min(cv2.subtract(blues, greens), cv2.subtract(frame[..., 1], frame[..., 0]))
+    return cv2.merge([cv2.addWeighted(blues, 1, blue, -0.7, 0), cv2.addWeighted(greens, 1, blue, 0.2, 0), reds])
 
 
 def keep_dark(frame: Array, target: Array) -> Array:

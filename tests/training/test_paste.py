@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -38,13 +39,13 @@ def test_boxes_fit_what_was_pasted_and_spare_what_was_there(folder, seed):
 
 
 def test_nothing_is_pasted_into_a_set_that_does_not_label_it(folder):
-    def pasted(*absent):
-        settings = Settings(None, boxes=(Path("a"),), paste=folder, absent=absent, batch=32)
-        stream = BoxStream([open_boxes(Path("a"), "train")], CLASSES, 128, settings)
-        return (stream.batch(np.random.default_rng(0), 0).classes == 2).any()
-
-    coco_set(Path("a"))
-    assert pasted("a=sea star") and not pasted()
+    paths = coco_set(Path("a")), coco_set(Path("b"))
+    sets, settings = [open_boxes(path, "train") for path in paths], Settings(None, boxes=paths, paste=folder, batch=64)
+    with pytest.raises(LuieoError, match="nothing would be pasted"):
+        BoxStream(sets, CLASSES, 128, settings)
+    batch = BoxStream(sets, CLASSES, 128, replace(settings, absent=("a=sea star",))).batch(np.random.default_rng(0), 0)
+    pasted_into = batch.image[batch.classes == 2]
+    assert len(pasted_into) and batch.labelled[pasted_into, 2].all() and not batch.labelled[:, 2].all()
 
 
 def test_a_cut_out_needs_transparency(folder):
