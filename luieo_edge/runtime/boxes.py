@@ -1,7 +1,6 @@
 """From a network's candidate boxes to detections."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -11,15 +10,21 @@ from luieo_edge.runtime.result import Detections
 
 MAX_CANDIDATES = 2048
 MAX_DETECTIONS = 300
-SAME_CLASS_IOU = 0.55
+SAME_CLASS_IOU = 0.5
 SAME_ANIMAL_IOU = 0.7
 SECOND_GUESS = 0.2  # Ranks an animal's second class below the default threshold, whatever it scored.
+VOTER_IOU = 0.6
+VOTER_SHARE = 0.4  # Of a box's own score. Being relative, it leaves the box the same at any threshold.
+VOTE_FROM = 0.1  # Fainter boxes are many, and not worth the time.
 
 
 def best_candidates(boxes: Array, scores: Array, conf: float, limit: int) -> Array:
-    """A×4 boxes and A×classes scores as rows of box, score and class, as a frame graph gives."""
+    """A×4 boxes and A×classes scores as rows of box, score and class, as a frame graph gives.
+
+    They are those that `select` needs for a threshold of `conf`.
+    """
     flat = scores.ravel()
-    chosen = np.flatnonzero(flat >= conf)
+    chosen = np.flatnonzero(flat >= conf * VOTER_SHARE)
     if len(chosen) > limit:
         chosen = chosen[np.argpartition(flat[chosen], -limit)[-limit:]]
     cell, kind = np.divmod(chosen, scores.shape[1])
@@ -29,16 +34,16 @@ def best_candidates(boxes: Array, scores: Array, conf: float, limit: int) -> Arr
 
 
 def select(candidates: Array, size: tuple[int, int], names: tuple[str, ...], conf: float) -> Detections:
-    """Non-maximum suppression of K×6 `candidates` in the pixels of a frame of `size`."""
-    rows = candidates[candidates[:, 4] >= conf]
-    corners, scores, classes = rows[:, :4], rows[:, 4], rows[:, 5].astype(np.int32)
+    """Non-maximum suppression and box voting, on K×6 `candidates` in the pixels of a frame of `size`."""
+    rows = candidates[candidates[:, 4] >= conf * VOTER_SHARE]
+    corners, scores, classes = rows[:, :4], rows[:, 4].copy(), rows[:, 5].astype(np.int32)
     np.minimum(np.maximum(corners, 0), size * 2, out=corners)
-    rectangles: Any = corners.copy()
-    rectangles[:, 2:] -= corners[:, :2]
-    scores *= np.minimum(rectangles[:, 2], rectangles[:, 3]) > 0
-    kept = _suppress(cv2.dnn.NMSBoxesBatched, rectangles, scores, classes, 0, SAME_CLASS_IOU)
-    kept = kept[:MAX_DETECTIONS]
-    first_guesses = _suppress(cv2.dnn.NMSBoxes, rectangles[kept], scores[kept], 0, SAME_ANIMAL_IOU)
+    scores *= (corners[:, 2:] > corners[:, :2]).all(1) & (scores >= conf)
+    kept = _survivors(corners, scores, classes)[:MAX_DETECTIONS]
+    if len(sure := kept[scores[kept] >= VOTE_FROM]):
+        corners[sure] = np.minimum(_voted(rows[sure], rows[rows[:, 4] >= VOTE_FROM * VOTER_SHARE]), size * 2)
+        kept = kept[_survivors(corners[kept], scores[kept], classes[kept])]  # Votes can draw two together.
+    first_guesses = _survivors(corners[kept], scores[kept], None)
     if len(first_guesses) < len(kept):
         scores[np.delete(kept, first_guesses)] *= SECOND_GUESS
         kept = kept[np.argsort(-scores[kept], kind="stable")]
@@ -46,14 +51,28 @@ def select(candidates: Array, size: tuple[int, int], names: tuple[str, ...], con
     return Detections(corners[kept], scores[kept], classes[kept], names)
 
 
-def _suppress(method: Callable[..., Any], *arguments: object) -> Array:
-    return np.asarray(method(*arguments), np.intp)
+def _survivors(corners: Array, scores: Array, classes: Array | None) -> Array:
+    """The rows that score above 0 and overlap no better one too much: of their class, or else of any."""
+    rectangles, ranks = cast(Any, corners.copy()), cast(Any, scores)
+    rectangles[:, 2:] -= corners[:, :2]
+    if classes is None:
+        return np.asarray(cv2.dnn.NMSBoxes(rectangles, ranks, 0, SAME_ANIMAL_IOU), np.intp)
+    return np.asarray(cv2.dnn.NMSBoxesBatched(rectangles, ranks, cast(Any, classes), 0, SAME_CLASS_IOU), np.intp)
+
+
+def _voted(winners: Array, voters: Array) -> Array:
+    """Each winner's box as a weighted mean of those like it, which is truer and steadier than one alone."""
+    iou = overlaps(winners[:, :4], voters[:, :4])
+    alike = (iou > VOTER_IOU) & (winners[:, 5:] == voters[:, 5]) & (voters[:, 4] >= winners[:, 4:5] * VOTER_SHARE)
+    weights = alike * iou * np.square(voters[:, 4])
+    boxes: Array = weights @ voters[:, :4] / weights.sum(1, keepdims=True)
+    return boxes
 
 
 def overlaps(first: Array, second: Array) -> Array:
     """N×M intersections over unions of N×4 and M×4 boxes."""
-    corners = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
-    shared = corners.clip(0).prod(2)
-    areas = [(boxes[:, 2:] - boxes[:, :2]).prod(1) for boxes in (first, second)]
-    ratios: Array = shared / np.maximum(areas[0][:, None] + areas[1] - shared, 1e-9)
+    a, b = first.T[..., None], np.ascontiguousarray(second.T)[:, None]
+    sides = np.maximum(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0)
+    shared, areas = sides[0] * sides[1], [(box[2] - box[0]) * (box[3] - box[1]) for box in (a, b)]
+    ratios: Array = shared / np.maximum(areas[0] + areas[1] - shared, 1e-9)
     return ratios

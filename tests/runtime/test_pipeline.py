@@ -72,7 +72,16 @@ def test_suppression_leaves_sorted_distinct_boxes_inside_the_frame(seed):
     assert len(found) and (np.diff(found.scores) <= 0).all() and found.scores.min() >= 0.25
     assert (found.boxes[:, 2:] > found.boxes[:, :2]).all() and (found.boxes <= (200, 150) * 2).all()
     shared = np.triu(overlaps(found.boxes, found.boxes), 1)
-    assert shared.max() <= 0.701 and shared[found.classes[:, None] == found.classes].max() <= 0.551
+    assert shared.max() <= 0.701 and shared[found.classes[:, None] == found.classes].max() <= 0.501
+
+
+@pytest.mark.parametrize("conf", [0, 0.1, 0.25, 0.5])
+def test_like_boxes_vote_the_same_at_any_threshold(conf):
+    winner, voter = [0, 0, 100, 100, 0.6, 0], [10, 0, 110, 100, 0.3, 0]
+    too_faint, other_class = [20, 0, 100, 100, 0.2, 0], [0, 10, 100, 110, 0.5, 1]
+    found = select(np.float32([winner, voter, too_faint, other_class]), (200, 150), ("a", "b"), conf)
+    moved = 10 * (0.3**2 * 9 / 11) / (0.3**2 * 9 / 11 + 0.6**2)
+    assert found.boxes[0] == pytest.approx([moved, 0, 100 + moved, 100], abs=1e-3)
 
 
 @pytest.mark.parametrize("options", [{"conf": 25}, {"size": 5}, {"threads": 0}, {"backend": "x"}, {"device": "gpu"}])
