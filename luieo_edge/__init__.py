@@ -12,5 +12,5 @@ from luieo_edge.errors import LuieoError
 from luieo_edge.runtime.pipeline import Pipeline, load
 from luieo_edge.runtime.result import Detections, Result
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Detections", "LuieoError", "Pipeline", "Result", "__version__", "load"]

@@ -58,6 +58,21 @@ def test_open_water_on_the_reef_stays_blue_and_smooth(pipeline, data):
     assert noise[1] < 2 * noise[0]
 
 
+@pytest.mark.parametrize(
+    ("name", "place"),
+    [("u45/25.png", (0.43, 0.46)), ("lsui/val/raw/0136.jpg", (0.42, 0.52)), ("lsui/val/raw/0178.jpg", (0.5, 0.55))],
+)
+def test_fish_on_reefs_that_it_has_not_seen_are_found(pipeline, data, name, place):
+    result = pipeline(read_image(data / name))
+    point = np.multiply(place, result.frame.size)
+    assert result.labels[0] == "fish" and (result.boxes[0, :2] < point).all() and (point < result.boxes[0, 2:]).all()
+
+
+def test_coral_is_rarely_taken_for_seabed_animals(pipeline, data):
+    results = pipeline.stream(data / "video/reef_720p.mp4")
+    assert np.mean([bool({"holothurian", "echinus", "scallop"} & set(result.labels)) for result in results]) < 0.02
+
+
 def test_water_does_not_turn_red_or_purple(pipeline, data):
     shares = []
     for path in list_images(data / "u45") + list_images(data / "uccs")[::5]:
@@ -68,7 +83,16 @@ def test_water_does_not_turn_red_or_purple(pipeline, data):
     assert np.mean(shares) < 0.005 and max(shares) < 0.05
 
 
+def test_dark_things_in_green_water_rarely_turn_blue(pipeline, data):
+    shares = []
+    for path in list_images(data / "u45"):
+        raw = read_image(path)
+        before, after = (p[..., 0].astype(int) - p[..., 1] for p in (raw, pipeline(raw).image))
+        shares.append(((before < -25) & (after > 25)).mean())
+    assert np.mean(shares) < 0.003
+
+
 def test_accuracy_on_the_validation_sets(pipeline, data):
     uodd, aquarium = (evaluate(pipeline, data / name).summary["detection"] for name in ("uodd", "aquarium"))
-    assert uodd["map50"] >= 0.78 and aquarium["map50"] >= 0.45
+    assert uodd["map50"] >= 0.83 and uodd["map50_95"] >= 0.45 and aquarium["map50"] >= 0.62
     assert evaluate(pipeline, pairs=data / "lsui").summary["enhancement"]["psnr"] >= 23
