@@ -41,7 +41,9 @@ def test_empty_water_keeps_its_colour_and_has_no_boxes(pipeline, seed):
 
 
 @pytest.mark.parametrize("size", [(360, 640), (720, 1280), (1080, 1920)])
-def test_static_has_no_boxes(pipeline, size):
+@pytest.mark.parametrize("network_size", [256, 512])
+def test_static_has_no_boxes(pipeline, size, network_size):
+    pipeline.size = network_size
     assert not pipeline(np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)).labels
 
 
