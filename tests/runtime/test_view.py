@@ -1,5 +1,6 @@
 """The pilot's page, in Chromium."""
 
+import base64
 import json
 import shutil
 import signal
@@ -29,8 +30,9 @@ def page():
 
 
 def canvas(page):
-    content = page.locator("#picture").screenshot()
-    return cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR)[200:]
+    """What is painted. A screenshot would also hold the warning that covers it whenever a frame is late."""
+    address = page.evaluate("document.getElementById('picture').toDataURL()")
+    return cv2.imdecode(np.frombuffer(base64.b64decode(address.partition(",")[2]), np.uint8), cv2.IMREAD_COLOR)
 
 
 def test_controls_and_a_lost_signal(page, frame):
@@ -58,14 +60,16 @@ def test_controls_and_a_lost_signal(page, frame):
             boxed = canvas(page)
             page.uncheck("#boxes")
             enhanced = canvas(page)
+            assert enhanced.shape == frame.shape and levels_apart(enhanced, frame) > 10
+            # The page asks for raw frames only while it needs them, so each comes a frame after its control.
             page.fill("#strength", "0")
-            wait_for(lambda: levels_apart(canvas(page), enhanced) > 10)
-            raw = canvas(page)
+            wait_for(lambda: levels_apart(canvas(page), frame) < 3)
             page.fill("#strength", "1")
             page.fill("#split", "0.5")
-            split = canvas(page)
+            wait_for(lambda: levels_apart(canvas(page)[:, :310], frame[:, :310]) < 3)
+            assert levels_apart(canvas(page)[:, 330:], enhanced[:, 330:]) < 3
         assert levels_apart(boxed, enhanced) > 0.5 and not page.locator("img").count()
-        assert levels_apart(split[:, :480], raw[:, :480]) < 3 > levels_apart(split[:, 520:], enhanced[:, 520:])
+        assert page.locator("#picture").is_visible()
         wait_for(lambda: page.evaluate(LOST) and "s old" in page.inner_text("#why"))
         wait_for(lambda: page.inner_text("#fps") == "0 FPS")
         with child(sender):
