@@ -9,7 +9,6 @@ from luieo_edge.cli.options import BackendName, Config, DeviceName, Force, Model
 
 DEFAULT_PORT = "8080"
 INTERRUPTED = 130
-FEW_CORES = 4  # Up to here the encoder needs half, and a thread that shares its core holds the network up.
 
 
 def run(
@@ -44,7 +43,7 @@ def run(
     from luieo_edge.runtime.pipeline import load
     from luieo_edge.runtime.sinks.choose import Outputs
     from luieo_edge.runtime.sources.choose import open_source
-    from luieo_edge.runtime.threads import usable_cores
+    from luieo_edge.runtime.threads import threads_beside_encoder
 
     if not (out or detections or serve or maps):
         path = Path(source).resolve()
@@ -56,8 +55,8 @@ def run(
         else:
             serve = DEFAULT_PORT
     outputs = Outputs(tuple(out or ()), tuple(detections or ()), maps, boxes, force, segment_seconds, max_disk)
-    if threads is None and usable_cores() <= FEW_CORES and outputs.encode_video:
-        threads = max(1, usable_cores() // 2)
+    if threads is None and outputs.encode_video:
+        threads = threads_beside_encoder()
     with closing(open_source(source)) as opened, load(model, backend, threads, size, conf, device) as pipeline:
         job.run(pipeline, opened, outputs, serve)
     if opened.stopped and opened.kind != "live":

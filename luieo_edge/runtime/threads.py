@@ -8,6 +8,7 @@ from threading import Thread
 from typing import TypeVar
 
 T = TypeVar("T")
+FEW_CORES = 4  # Up to here the encoder needs half, and a thread that shares its core holds the network up.
 
 
 def usable_cores() -> int:
@@ -17,6 +18,11 @@ def usable_cores() -> int:
 def default_threads() -> int:
     """The network is too small to gain from more than eight."""
     return min(usable_cores(), 8)
+
+
+def threads_beside_encoder() -> int | None:
+    """For a network that runs while video is encoded. None where the default leaves the encoder enough."""
+    return max(1, usable_cores() // 2) if usable_cores() <= FEW_CORES else None
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
