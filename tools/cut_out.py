@@ -1,10 +1,9 @@
 """Cut a set's animals out along their outlines, for `luieo train --paste`. Needs `pip install transformers`.
 
-python tools/cut_out.py SET OUT CLASS...
-
 The outlines are model-labelled: Segment Anything draws them inside the set's boxes.
 """
 
+import argparse
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,10 +12,11 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
-from transformers import SamModel
 
 from luieo_edge.data.labels import BoxSet
 from luieo_edge.data.sets import open_boxes
+from luieo_edge.errors import LuieoError, first_line
+from luieo_edge.files import claim
 from luieo_edge.images import Array, write_image
 from luieo_edge.progress import progress_bar
 from luieo_edge.runtime.boxes import overlaps
@@ -65,8 +65,25 @@ def outlines(model: Any, crops: list[tuple[Array, Array]]) -> Iterator[tuple[Arr
         yield inside.astype(np.uint8) * 255, quality
 
 
-def main(source: str, out: str, *names: str) -> None:
-    found, model = open_boxes(Path(source), "train"), SamModel.from_pretrained(MODEL).eval()
+def load_model() -> Any:
+    try:
+        from transformers import SamModel
+
+        return SamModel.from_pretrained(MODEL).eval()
+    except (ImportError, OSError) as error:
+        raise LuieoError(
+            f"Cannot load {MODEL} ({first_line(error)}). Run `pip install transformers`, and go online once."
+        ) from error
+
+
+def cut_out(source: Path, out: Path, names: list[str], force: bool) -> None:
+    found = open_boxes(source, "train")
+    for name in names:
+        if (found.indices_in((name,)) < 0).all():
+            raise LuieoError(f"{source} has no class {name}. It has: {', '.join(found.classes)}.")
+        for number in range(PER_CLASS):
+            claim(_file(source, out / name, number), force=force)
+    model = load_model()
     for name in names:
         crops = sorted(animals(found, name), key=lambda animal: -animal[0].size)[:PER_CLASS]
         with progress_bar(name, len(crops)) as bar:
@@ -76,9 +93,21 @@ def main(source: str, out: str, *names: str) -> None:
                     left, top, width, height = cv2.boundingRect(mask)
                     fit = overlaps(np.array([[left, top, left + width, top + height]]), box.reshape(1, 4)).item()
                     if min(quality, fit) >= MIN_QUALITY:
-                        write_image(Path(out, name, f"{Path(source).stem}-{number:04}.png"), np.dstack([crop, mask]))
+                        write_image(_file(source, out / name, number), np.dstack([crop, mask]))
                     bar.update(number + 1)
 
 
+def _file(source: Path, folder: Path, number: int) -> Path:
+    return folder / f"{source.resolve().stem}-{number:04}.png"
+
+
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source", type=Path, help="A COCO or YOLO set.")
+    parser.add_argument("out", type=Path, help="The folder to write.")
+    parser.add_argument("names", nargs="+", metavar="class")
+    parser.add_argument("--force", action="store_true", help="Replace earlier cut-outs of this set.")
+    try:
+        cut_out(**vars(parser.parse_args()))
+    except LuieoError as error:
+        sys.exit(f"Error: {error}")
