@@ -38,10 +38,11 @@ def train(
         float, option("The share of a frame's side that a box sample shows.", min=0.1, max=1)
     ] = Settings.crop,
     augment: Annotated[Augment, option("`geometry` is crop, scale and flip alone.")] = Settings.augment,
+    clutter: Annotated[float, option("The share of samples with made-up gear drawn in.", min=0, max=1)] = 0,
     ease_after: Annotated[float | None, option("The epoch from which boxes get less augmentation.", min=0)] = None,
     batch: Annotated[int, option("Pictures in a batch, for each process.", min=1)] = Settings.batch,
     accumulate: Annotated[int, option("Batches for each update.", min=1)] = Settings.accumulate,
-    optimiser: Annotated[Method, option("`soap` needs fewer steps than `adamw`.")] = Settings.optimiser,
+    optimiser: Annotated[Method | None, option("Left out: `soap`, or that of the run being resumed.")] = None,
     lr: Annotated[float, option("The peak learning rate.", min=0)] = Settings.lr,
     encoder_lr: Annotated[float, option("The share of it for a pretrained encoder.", min=0)] = Settings.encoder_lr,
     final_lr: Annotated[float, option("The share of it at the end of the cosine.", min=0)] = Settings.final_lr,

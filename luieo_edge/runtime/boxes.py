@@ -69,10 +69,21 @@ def _voted(winners: Array, voters: Array) -> Array:
     return boxes
 
 
-def overlaps(first: Array, second: Array) -> Array:
-    """N×M intersections over unions of N×4 and M×4 boxes."""
+def intersections(first: Array, second: Array) -> Array:
+    """The N×M areas that N×4 and M×4 boxes share."""
     a, b = first.T[..., None], np.ascontiguousarray(second.T)[:, None]
     sides = np.maximum(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0)
-    shared, areas = sides[0] * sides[1], [(box[2] - box[0]) * (box[3] - box[1]) for box in (a, b)]
-    ratios: Array = shared / np.maximum(areas[0] + areas[1] - shared, 1e-9)
+    shared: Array = sides[0] * sides[1]
+    return shared
+
+
+def areas(boxes: Array) -> Array:
+    sizes: Array = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+    return sizes
+
+
+def overlaps(first: Array, second: Array) -> Array:
+    """N×M intersections over unions of N×4 and M×4 boxes."""
+    shared = intersections(first, second)
+    ratios: Array = shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-9)
     return ratios

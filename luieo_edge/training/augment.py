@@ -16,6 +16,16 @@ def log_uniform(rng: Rng, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
+class Lottery:
+    """Draws indices in proportion to their weights, in logarithmic time."""
+
+    def __init__(self, weights: Array) -> None:
+        self.cumulative = np.cumsum(weights)
+
+    def draw(self, rng: Rng) -> int:
+        return int(np.searchsorted(self.cumulative, rng.random() * self.cumulative[-1]))
+
+
 @dataclass(frozen=True)
 class View:
     """A window of a frame, resized and perhaps mirrored."""
@@ -28,14 +38,23 @@ class View:
     mirrored: bool
 
     @classmethod
-    def draw(cls, rng: Rng, frame: Array, shape: tuple[int, int], zoom: tuple[float, float]) -> "View":
-        """A window that comes out at `shape`, magnified by `zoom` across and down if it fits."""
+    def draw(
+        cls, rng: Rng, frame: Array, shape: tuple[int, int], zoom: tuple[float, float], around: Array | None = None
+    ) -> "View":
+        """A window that comes out at `shape`, magnified by `zoom` across and down if it fits.
+
+        It holds the point `around`, if there is one.
+        """
         height, width = frame.shape[:2]
         wanted = np.divide(shape, zoom)
         wanted /= max(1, wanted[0] / width, wanted[1] / height)
         across, down = (max(1, round(side)) for side in wanted)
+        slack = np.array([width - across, height - down])
         # Drawing past the ends and clipping shows the frame's edges as often as its middle.
-        left, top = (int(np.clip(rng.uniform(-0.25, 1.25), 0, 1) * slack) for slack in (width - across, height - down))
+        corner = rng.uniform(-0.25, 1.25, 2) * slack
+        if around is not None:
+            corner = around - rng.uniform(0.15, 0.85, 2) * (across, down)
+        left, top = corner.clip(0, slack).astype(int).tolist()
         return cls(left, top, across, down, shape, rng.random() < 0.5)
 
     def of(self, pixels: Array) -> Array:
@@ -52,6 +71,18 @@ class View:
         clipped = corners.clip(0, self.shape)
         whole, shown = (np.diff(c, axis=1).prod((1, 2)) for c in (corners, clipped))
         return clipped.reshape(-1, 4).astype(np.float32), shown / np.maximum(whole, 1e-6)
+
+
+def turned(frame: Array, boxes: Array, degrees: float) -> tuple[Array, Array]:
+    """`frame` turned about its middle, and N×4 `boxes` around the ellipses that they held.
+
+    Boxes around the turned corners would be far too large for an animal (arXiv 2104.13753).
+    """
+    size = frame.shape[1], frame.shape[0]
+    turn = cv2.getRotationMatrix2D(((size[0] - 1) / 2, (size[1] - 1) / 2), degrees, 1)
+    centres = ((boxes[:, :2] + boxes[:, 2:]) / 2 - 0.5) @ turn[:, :2].T + turn[:, 2] + 0.5
+    reach = np.sqrt(np.square((boxes[:, 2:] - boxes[:, :2]) / 2) @ np.square(turn[:, :2].T))
+    return cv2.warpAffine(frame, turn, size, borderValue=cv2.mean(frame)), np.hstack([centres - reach, centres + reach])
 
 
 def smooth_field(rng: Rng, shape: tuple[int, int], cells: int = 3) -> Array:

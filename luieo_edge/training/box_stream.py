@@ -1,34 +1,27 @@
 """Batches for detection, from any mix of labelled sets."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 
-from luieo_edge.data.labels import BoxSet, LabelledImage, class_key
+from luieo_edge.data.labels import BoxSet, LabelledImage
 from luieo_edge.errors import LuieoError
 from luieo_edge.images import Array, require_images
 from luieo_edge.preprocess import input_shape
 from luieo_edge.training import augment
 from luieo_edge.training.augment import Rng, View, log_uniform
 from luieo_edge.training.batches import BoxBatch
+from luieo_edge.training.box_pool import BoxPool, Entry
+from luieo_edge.training.clutter import add_clutter
 from luieo_edge.training.paste import Cutouts
 from luieo_edge.training.settings import Settings
 
 EMPTY_SHARE, BACKGROUND_SHARE = 0.04, 0.05
 WHOLE_VIEW_SHARE = 0.1
-PASTE_SHARE = 0.4
+PASTE_SHARE, TURNED_SHARE = 0.5, 0.25
+CENTRED_SHARE = 0.5  # These crops are placed on an animal. The rest teach what is background.
 SHARP_ZOOM = 1.3  # If small pictures were always enlarged more, blur would give their classes away.
 EASED_SHARE = 0.75  # Late in a run these are only cropped, as a small network cannot fit more.
 MIN_SHOWN = 0.35  # A smaller part of an animal is neither a target nor background.
-
-
-@dataclass(frozen=True)
-class _Entry:
-    image: LabelledImage
-    classes: Array
-    """The model's index for each box, or -1."""
-    labelled: Array
 
 
 class BoxStream:
@@ -36,26 +29,15 @@ class BoxStream:
         self.size, self.settings = size, settings
         self.backgrounds = [path for folder in settings.background for path in require_images(folder)]
         self.cutouts = Cutouts(settings.paste, classes) if settings.paste else None
-        self.entries: list[_Entry] = []
-        weights = []
-        for path, found in zip(settings.boxes, sets, strict=True):
-            index = found.indices_in(classes)
-            absent = {class_key(name) for name in settings.absent_from(path)}
-            labelled = np.array([i in index or class_key(c) in absent for i, c in enumerate(classes)])
-            entries = [_Entry(image, index[image.classes], labelled) for image in found.images]
-            self.entries += entries
-            # A set's share grows more slowly than its size, so that a small set is not drowned by a large one.
-            repeats = _repeats(entries, len(classes))
-            weights.append(repeats / repeats.sum() * len(entries) ** 0.4)
-        self.cumulative = np.cumsum(np.concatenate(weights))
-        if self.cutouts and not any(self.cutouts.suit(entry.labelled) for entry in self.entries):
+        self.pool = BoxPool(sets, classes, settings)
+        if self.cutouts and not any(self.cutouts.suit(entry.labelled) for entry in self.pool.entries):
             raise LuieoError(
                 f"No set labels every class in {settings.paste}, so nothing would be pasted. "
                 "Remove some of its folders, or name those classes with --absent."
             )
 
     def __len__(self) -> int:
-        return len(self.entries)
+        return len(self.pool.entries)
 
     def batch(self, rng: Rng, number: int) -> BoxBatch:
         settings, size, count = self.settings, self.size, self.settings.batch
@@ -81,33 +63,38 @@ class BoxStream:
 
     def _sample(self, rng: Rng, shape: tuple[int, int], size: int, eased: bool) -> tuple[Array, Array, Array]:
         """A view, its rows of box, class and crowd flag, and the classes labelled in it."""
-        entry = self.entries[int(np.searchsorted(self.cumulative, rng.random() * self.cumulative[-1]))]
-        strong = self.settings.augment == "full" and not eased
-        if self.settings.augment == "full" and rng.random() < EMPTY_SHARE:
+        entry = self.pool.draw(rng)
+        full = self.settings.augment == "full"
+        if full and rng.random() < EMPTY_SHARE:
             empty = augment.empty_water if rng.random() < 0.35 else augment.static
             return empty(rng, shape), np.zeros((0, 6)), np.ones_like(entry.labelled)
         if self.backgrounds and rng.random() < BACKGROUND_SHARE:
             picture = self.backgrounds[rng.integers(len(self.backgrounds))]
             image = LabelledImage(picture, np.zeros((0, 4)), np.zeros(0, int), np.zeros(0, bool), None)
-            entry = _Entry(image, image.classes, np.ones_like(entry.labelled))
+            entry = Entry(image, np.ones_like(entry.labelled))
         frame, boxes = entry.image.load()
+        if full and rng.random() < TURNED_SHARE:
+            frame, boxes = augment.turned(frame, boxes, rng.uniform(-25, 25))
         if self.settings.augment == "none":
             view = View(0, 0, frame.shape[1], frame.shape[0], shape, mirrored=False)
         else:
             zoom = size / max(frame.shape[:2])
             if rng.random() < 0.6:
                 zoom = min(zoom, SHARP_ZOOM)
-            zoom *= log_uniform(rng, 0.68, 1.45) ** (0.5 if eased else 1)
+            zoom *= log_uniform(rng, 0.66, 1.6) ** (0.5 if eased else 1)
             squeeze = log_uniform(rng, 0.88, 1.14)
-            view = View.draw(rng, frame, shape, (zoom * squeeze, zoom / squeeze))
+            centred = len(boxes) and rng.random() < CENTRED_SHARE
+            around = boxes[self.pool.draw_box(rng, entry)].reshape(2, 2).mean(0) if centred else None
+            view = View.draw(rng, frame, shape, (zoom * squeeze, zoom / squeeze), around)
         frame = view.of(frame)
         boxes, shown = view.boxes(boxes)
-        table = np.column_stack([boxes, entry.classes, entry.image.crowd | (shown < MIN_SHOWN)])
-        table = table[(entry.classes >= 0) & (shown > 0.1)]
+        table = np.column_stack([boxes, entry.image.classes, entry.image.crowd | (shown < MIN_SHOWN)])[shown > 0.1]
         if self.cutouts and self.cutouts.suit(entry.labelled) and rng.random() < PASTE_SHARE:
             pasted = self.cutouts.paste(rng, frame, table[:, :4], size)
             table = np.vstack([table, np.pad(pasted, ((0, 0), (0, 1)))])
-        if strong:
+        if rng.random() < self.settings.clutter:
+            add_clutter(rng, frame, table[:, :4])
+        if full and not eased:
             if rng.random() < 0.15:
                 frame = np.ascontiguousarray(frame[::-1])
                 table[:, [1, 3]] = shape[1] - table[:, [3, 1]]
@@ -119,13 +106,3 @@ class BoxStream:
                 frame = augment.porthole(rng, frame)
             frame = augment.camera_faults(rng, frame)
         return frame, table, entry.labelled
-
-
-def _repeats(entries: list[_Entry], classes: int) -> Array:
-    """How much more often to show each image, by the rarest class in it (as LVIS does)."""
-    present = np.zeros((len(entries), classes), bool)
-    for row, entry in zip(present, entries, strict=True):
-        row[entry.classes[entry.classes >= 0]] = True
-    rarity = np.sqrt(0.5 / present.mean(0).clip(0.02))
-    repeats: Array = (present * rarity).max(1).clip(1)
-    return repeats

@@ -26,7 +26,7 @@ class Optimiser:
         turned: list[dict[str, Any]] = []
         for (lr, kernels), members in grouped.items():
             group = {"params": members, "peak": lr, "weight_decay": settings.weight_decay * kernels}
-            (turned if kernels and settings.optimiser == "soap" else plain).append(group)
+            (turned if kernels and settings.optimiser != "adamw" else plain).append(group)
         self.adamw = torch.optim.AdamW(plain, betas=(settings.beta1, BETA2), fused=True)
         self.methods = [self.adamw, *([Soap(turned, settings.beta1)] if turned else [])]
         self.owners = {p: method for method in self.methods for group in method.param_groups for p in group["params"]}

@@ -8,12 +8,14 @@ import numpy as np
 from luieo_edge.data.labels import class_key
 from luieo_edge.errors import LuieoError
 from luieo_edge.images import Array, decode, list_images
-from luieo_edge.training.augment import Rng, log_uniform
+from luieo_edge.runtime.boxes import areas, intersections
+from luieo_edge.training.augment import Lottery, Rng, log_uniform
 
 MOST_PASTED = 8
 MAX_HIDDEN = 0.2  # Of the box of an animal that is already there.
 MIN_CONTRAST = 0.7  # Of the frame's spread. A fainter animal would be a box around nothing.
-SIDES = (0.04, 0.4)  # An animal's long side, as shares of the network's size.
+SIDES = (0.028, 0.45)  # An animal's long side, as shares of the network's size.
+KEPT, KEPT_SIDE = 1024, 320  # Decoding is most of the work, so this many stay in memory, at up to this size.
 
 
 class Cutouts:
@@ -29,7 +31,8 @@ class Cutouts:
             )
         kinds = np.array([kind for _, kind in self.files])
         self.classes = np.unique(kinds)
-        self.cumulative = np.cumsum(np.bincount(kinds)[kinds] ** -0.5)
+        self.lottery = Lottery(np.bincount(kinds)[kinds] ** -0.5)
+        self.decoded: dict[Path, tuple[Array, Array]] = {}
 
     def suit(self, labelled: Array) -> bool:
         """Whether a frame labels all their classes. If not, nothing there would count against a false box."""
@@ -39,18 +42,22 @@ class Cutouts:
         """Draw a few on `frame`, clear of its N×4 `boxes`. Returns their rows of box and class."""
         rows, faintest = np.zeros((0, 5)), MIN_CONTRAST * np.mean(cv2.meanStdDev(frame)[1])
         for _ in range(rng.integers(1, MOST_PASTED + 1)):
-            path, kind = self.files[int(np.searchsorted(self.cumulative, rng.random() * self.cumulative[-1]))]
-            animal, light = _read(path)
+            path, kind = self.files[self.lottery.draw(rng)]
+            animal, light = cutout = self.decoded.get(path) or _read(path)
+            if len(self.decoded) < KEPT:
+                self.decoded[path] = cutout
             animal = _posed(rng, animal, size)
             extent = np.array(animal.shape[1::-1])
             if extent.min() < 4 or (extent > frame.shape[1::-1]).any():
                 continue
             left, top = corner = rng.integers(frame.shape[1::-1] - extent + 1)
             box = np.concatenate([corner, corner + extent])
+            if hides(box, np.vstack([boxes, rows[:, :4]])):
+                continue
             window = frame[top : box[3], left : box[2]]
             blended = _blended(rng, window, animal, light)
             change = np.mean(cv2.mean(cv2.absdiff(blended, window), animal[..., 3] // 128)[:3])
-            if change > faintest and not _hides(box, np.vstack([boxes, rows[:, :4]])):
+            if change > faintest:
                 window[:] = blended
                 rows = np.vstack([rows, [*box, kind]])
         return rows
@@ -61,13 +68,15 @@ def _read(path: Path) -> tuple[Array, Array]:
     pixels = decode(path, cv2.IMREAD_UNCHANGED)
     if pixels.shape[2:] != (4,) or pixels.dtype != np.uint8:
         raise LuieoError(f"{path} is not an 8-bit picture with transparency. Save it as an RGBA PNG.")
+    if (scale := KEPT_SIDE / max(pixels.shape)) < 1:
+        pixels = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return pixels, np.array(cv2.mean(pixels)[:3])
 
 
 def _posed(rng: Rng, animal: Array, size: int) -> Array:
     """Scaled, turned, perhaps mirrored, and trimmed to its outline."""
     height, width = animal.shape[:2]
-    side = np.clip(max(height, width) * log_uniform(rng, 0.35, 1.3), *np.multiply(SIDES, size))
+    side = np.clip(max(height, width) * log_uniform(rng, 0.28, 1.5), *np.multiply(SIDES, size))
     scale = side / max(height, width) * np.array([1, log_uniform(rng, 0.8, 1.3)])
     shape = np.maximum(scale * (width, height), 1).astype(int)
     animal = cv2.resize(animal[:, :: rng.choice([-1, 1])], shape.tolist(), interpolation=cv2.INTER_AREA)
@@ -79,14 +88,14 @@ def _posed(rng: Rng, animal: Array, size: int) -> Array:
     return animal[top : top + height, left : left + width]
 
 
-def _hides(box: Array, others: Array) -> bool:
-    shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0).prod(1)
-    return bool((shared > MAX_HIDDEN * (others[:, 2:] - others[:, :2]).prod(1)).any())
+def hides(box: Array, others: Array) -> bool:
+    """Whether `box` covers too much of any of N×4 `others`."""
+    return bool((intersections(box[None], others) > MAX_HIDDEN * areas(others)).any())
 
 
 def _blended(rng: Rng, window: Array, animal: Array, light: Array) -> Array:
     gain = ((np.array(cv2.mean(window)[:3]) + 12) / (light + 12)) ** rng.uniform(0.7, 1)
     # Fish are often darker than the reef behind them, and far ones fade into it.
-    gain *= log_uniform(rng, 0.5, 1.5) * np.exp(rng.normal(0, 0.08, 3))
+    gain *= log_uniform(rng, 0.2 if rng.random() < 0.3 else 0.55, 1.5) * np.exp(rng.normal(0, 0.12, 3))
     opacity = cv2.GaussianBlur(animal[..., 3], (3, 3), rng.uniform(0.3, 1)) * np.float32(rng.uniform(0.85, 1) / 255)
     return cv2.blendLinear(cv2.transform(animal[..., :3].copy(), np.diag(gain)), window, opacity, 1 - opacity)

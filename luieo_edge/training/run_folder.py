@@ -29,14 +29,14 @@ MAY_CHANGE_ON_RESUME = {"out", "resume", "epochs", "minutes", "device", "workers
 class RunFolder:
     def __init__(self, settings: Settings) -> None:
         """Refuses a folder that holds another run."""
-        self.settings, self.path = settings, settings.out
+        self.settings, self.path = replace(settings, optimiser=settings.optimiser or "soap"), settings.out
         self.state = self.path / "resume.safetensors"
         self.checkpoint = self.path / "model.safetensors"
         self.resuming = settings.resume and self.state.exists()
         if self.resuming:
-            before = json.loads((self.path / "settings.json").read_bytes())
             # The saved moments belong to one optimiser. A run that names none used AdamW.
-            self.settings = replace(settings, optimiser=before.get("optimiser", "adamw"))
+            before = {"optimiser": "adamw"} | json.loads((self.path / "settings.json").read_bytes())
+            self.settings = replace(settings, optimiser=settings.optimiser or before["optimiser"])
             for name, value in json.loads(self.settings.to_json()).items():
                 if name not in MAY_CHANGE_ON_RESUME and before.get(name, value) != value:
                     raise LuieoError(

@@ -37,10 +37,11 @@ class Settings:
     sizes: tuple[int, int] | None = None
     crop: float = 0.625
     augment: Augment = "full"
+    clutter: float = 0
     ease_after: float | None = None
     batch: int = 16
     accumulate: int = 1
-    optimiser: Method = "soap"
+    optimiser: Method | None = None
     lr: float = 3e-3
     encoder_lr: float = 0.4
     final_lr: float = 0.02

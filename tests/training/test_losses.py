@@ -4,7 +4,6 @@ import torch
 from torchvision.ops import complete_box_iou
 
 from luieo_edge.models.network import Candidates
-from luieo_edge.training.augment import View
 from luieo_edge.training.batches import BoxBatch
 from luieo_edge.training.detection_loss import assign, ciou, detection_loss
 from luieo_edge.training.optimiser import schedule
@@ -55,16 +54,6 @@ def test_the_papers_schedule():
     assert [schedule(*at, recipe) for at in ((0, 0), (5000, 0), (9999, 0.5), (9999, 1))] == pytest.approx(
         [0.1, 1, 0.5, 0]
     )
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_boxes_follow_the_pixels_of_any_view(seed):
-    rng, frame = np.random.default_rng(seed), np.zeros((200, 300, 3), np.uint8)
-    frame[60:140, 100:220] = 255
-    view = View.draw(rng, frame, (160, 128), rng.uniform(0.5, 1.1, 2))
-    (box,), _ = view.boxes(np.array([[100.0, 60, 220, 140]]))
-    down, across = np.nonzero(view.of(frame)[..., 0] > 127)
-    assert box == pytest.approx([across.min(), down.min(), across.max() + 1, down.max() + 1], abs=1)
 
 
 def test_a_pseudo_reference_restores_red_and_keeps_night_dark(frame):

@@ -67,6 +67,7 @@ def test_a_run_at_format_1_resumes_with_its_own_network_and_optimiser(luieo):
     assert "Resuming at step 2" in luieo(*flags, "--epochs", 2, "--resume").err
     assert luieo_edge.load("run").spec.switches == {"inner_relu": True}
     assert json.loads(settings.read_bytes())["optimiser"] == "adamw"
+    assert "has optimiser = adamw, not soap" in luieo.refuses(*flags, "--resume", "--optimiser", "soap")
 
 
 def test_two_processes_learn_what_one_does_and_resume(luieo, monkeypatch):
