@@ -1,0 +1,37 @@
+"""Average a checkpoint with one that was fine-tuned from it, as in Model Soups (arXiv 2203.05482)."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from luieo_edge.errors import LuieoError
+from luieo_edge.files import claim
+from luieo_edge.models.checkpoint import load_checkpoint, save_checkpoint
+from luieo_edge.runtime.backends.choose import model_file
+
+
+def average(start: Path, tuned: Path, share: float, out: Path, force: bool) -> None:
+    start, tuned = (model_file(path, "torch") for path in (start, tuned))
+    claim(out, force=force, inputs=(start, tuned))
+    if not 0 <= share <= 1:
+        raise LuieoError(f"A share of {share} is out of range. Use 0 to 1.")
+    first, network = load_checkpoint(start), load_checkpoint(tuned)
+    if first.spec != network.spec:
+        raise LuieoError(f"{start} and {tuned} differ in network, classes or size. Give a model and its fine-tuning.")
+    for ours, theirs in zip(network.state_dict().values(), first.state_dict().values(), strict=True):
+        if ours.is_floating_point():
+            ours.lerp_(theirs, share)
+    save_checkpoint(network, out)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("start", type=Path)
+    parser.add_argument("tuned", type=Path)
+    parser.add_argument("--share", type=float, default=0.25, help="The weight of `start`.")
+    parser.add_argument("--out", type=Path, required=True, help="The .safetensors file to write.")
+    parser.add_argument("--force", action="store_true", help="Replace it.")
+    try:
+        average(**vars(parser.parse_args()))
+    except LuieoError as error:
+        sys.exit(f"Error: {error}")
