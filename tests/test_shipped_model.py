@@ -70,9 +70,14 @@ def test_fish_on_reefs_that_it_has_not_seen_are_found(pipeline, data, name, plac
     assert result.labels[0] == "fish" and (result.boxes[0, :2] < point).all() and (point < result.boxes[0, 2:]).all()
 
 
-def test_coral_is_rarely_taken_for_seabed_animals(pipeline, data):
+def test_starfish_on_the_seabed_are_found(pipeline, data):
+    assert pipeline(read_image(data / "uodd/val/002033.jpg")).labels.count("starfish") >= 3
+
+
+def test_coral_is_rarely_taken_for_an_animal(pipeline, data):
+    """The clip has a few fish and a ray, and nothing else."""
     results = pipeline.stream(data / "video/reef_720p.mp4")
-    assert np.mean([bool({"holothurian", "echinus", "scallop"} & set(result.labels)) for result in results]) < 0.02
+    assert np.mean([bool(set(result.labels) - {"fish", "stingray"}) for result in results]) < 0.02
 
 
 def test_water_does_not_turn_red_or_purple(pipeline, data):
@@ -96,5 +101,5 @@ def test_dark_things_in_green_water_rarely_turn_blue(pipeline, data):
 
 def test_accuracy_on_the_validation_sets(pipeline, data):
     uodd, aquarium = (evaluate(pipeline, data / name).summary["detection"] for name in ("uodd", "aquarium"))
-    assert uodd["map50"] >= 0.83 and uodd["map50_95"] >= 0.45 and aquarium["map50"] >= 0.62
+    assert uodd["map50"] >= 0.845 and uodd["map50_95"] >= 0.47 and aquarium["map50"] >= 0.64
     assert evaluate(pipeline, pairs=data / "lsui").summary["enhancement"]["psnr"] >= 23

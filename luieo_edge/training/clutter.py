@@ -13,11 +13,11 @@ LETTERS = list(string.ascii_uppercase + string.ascii_lowercase + 2 * string.digi
 
 
 def add_clutter(rng: Rng, frame: Array, boxes: Array) -> None:
-    """Draw a few captions, ropes, rings and blocks on `frame`. Only thin ones may cross its N×4 `boxes`."""
+    """Draw a few captions, ropes, rings, blocks and boulders on `frame`. Only thin ones may cross its N×4 `boxes`."""
     for _ in range(rng.integers(1, 4)):
         mask = np.zeros(frame.shape[:2], np.uint8)
         place = rng.integers(frame.shape[1::-1])
-        shape = (_caption, _rope, _ring, _block, _block)[rng.integers(5)]
+        shape = (_caption, _rope, _ring, _block, _block, _boulder, _boulder)[rng.integers(7)]
         shape(rng, mask, place)
         left, top, width, height = cv2.boundingRect(mask)
         if shape is not _rope and hides(np.array([left, top, left + width, top + height]), boxes):
@@ -25,7 +25,7 @@ def add_clutter(rng: Rng, frame: Array, boxes: Array) -> None:
         # Another part of the frame, lit otherwise, gives it a texture.
         texture = cv2.convertScaleAbs(cv2.flip(frame, -1), alpha=log_uniform(rng, 0.2, 2))
         paint = np.full_like(frame, rng.uniform(-60, 315, rng.choice([1, 1, 3])).clip(0, 255))
-        flat = 1 if shape is _caption else rng.random()
+        flat = {_caption: 1, _boulder: 0.4 * rng.random()}.get(shape, rng.random())
         opacity = cv2.GaussianBlur(mask, (5, 5), rng.uniform(0.3, 1.2)) * np.float32(1 / 255)
         frame[:] = cv2.blendLinear(cv2.addWeighted(paint, flat, texture, 1 - flat, 0), frame, opacity, 1 - opacity)
 
@@ -45,6 +45,13 @@ def _rope(rng: Rng, mask: Array, place: Array) -> None:
 def _ring(rng: Rng, mask: Array, place: Array) -> None:
     axes = log_uniform(rng, 10, 60) * rng.uniform(0.6, 1, 2)
     cv2.ellipse(mask, (place.tolist(), axes.tolist(), rng.uniform(0, 180)), (255,), int(rng.integers(1, 5)))
+
+
+def _boulder(rng: Rng, mask: Array, place: Array) -> None:
+    angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    reach = log_uniform(rng, 12, 55) * rng.uniform(0.8, 1, 2) * rng.normal(1, 0.04, (16, 1))
+    outline = place + reach * np.column_stack([np.cos(angles), np.sin(angles)])
+    cv2.fillPoly(mask, [outline.astype(np.int32)], (255,), cv2.LINE_AA)
 
 
 def _block(rng: Rng, mask: Array, place: Array) -> None:
