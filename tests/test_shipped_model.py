@@ -1,5 +1,7 @@
 """What a pilot should be able to count on from the default weights."""
 
+import itertools
+
 import cv2
 import numpy as np
 import pytest
@@ -45,6 +47,15 @@ def test_empty_water_keeps_its_colour_and_has_no_boxes(pipeline, seed):
 def test_static_has_no_boxes(pipeline, size, network_size):
     pipeline.size = network_size
     assert not pipeline(np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)).labels
+
+
+def test_a_caption_rarely_gets_a_box(pipeline):
+    boxed = 0
+    for seed, grey in itertools.product(range(12), (0, 255)):
+        water = empty_water(np.random.default_rng(seed), (960, 540))
+        cv2.putText(water, "DEPTH 12.4 m  HDG 270", (20, 510), 0, 0.8, (grey,) * 3, 2, cv2.LINE_AA)
+        boxed += bool(pipeline(water).labels)
+    assert boxed <= 5
 
 
 def test_a_lamp_in_view_barely_changes_the_rest(pipeline, frame):
