@@ -8,6 +8,7 @@ import numpy as np
 from luieo_edge.images import Array, to_uint8
 from luieo_edge.models.physics import Water
 from luieo_edge.preprocess import resize
+from luieo_edge.runtime.boxes import areas
 
 Rng = np.random.Generator
 
@@ -69,7 +70,7 @@ class View:
         if self.mirrored:
             corners[..., 0] = self.shape[0] - corners[:, ::-1, 0]
         clipped = corners.clip(0, self.shape)
-        whole, shown = (np.diff(c, axis=1).prod((1, 2)) for c in (corners, clipped))
+        whole, shown = (areas(c.reshape(-1, 4)) for c in (corners, clipped))
         return clipped.reshape(-1, 4).astype(np.float32), shown / np.maximum(whole, 1e-6)
 
 

@@ -68,7 +68,7 @@ def _joined(entries: list[Entry]) -> list[Entry]:
     joined = []
     for key, entry in zip(keys, entries, strict=True):
         image, labelled = entry.image, entry.labelled
-        for other in listings[key]:
+        for other in (other for other in listings[key] if other is not entry):
             more = _only(other.image, ~labelled[other.image.classes])
             image = replace(
                 image,

@@ -20,7 +20,7 @@ WHOLE_VIEW_SHARE = 0.1
 PASTE_SHARE, TURNED_SHARE = 0.5, 0.25
 CENTRED_SHARE = 0.5  # These crops are placed on an animal. The rest teach what is background.
 SHARP_ZOOM = 1.3  # If small pictures were always enlarged more, blur would give their classes away.
-EASED_SHARE = 0.75  # Late in a run these are only cropped, as a small network cannot fit more.
+EASED_SHARE = 0.75  # Late in a run these keep their colours and sharpness, as a small network cannot fit more.
 MIN_SHOWN = 0.35  # A smaller part of an animal is neither a target nor background.
 
 
