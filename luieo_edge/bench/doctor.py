@@ -51,8 +51,9 @@ def _impersonal(text: str) -> str:
 
 def _codecs() -> Iterator[Finding]:
     from luieo_edge.io.codecs import hardware_decoder, hardware_encoder
+    from luieo_edge.io.decoding import jetson_decodes
 
-    yield Finding("info", "Video decoder", "hardware" if hardware_decoder() else "on the CPU")
+    yield Finding("info", "Video decoder", "hardware" if jetson_decodes() or hardware_decoder() else "on the CPU")
     yield Finding("info", "Video encoder", hardware_encoder() or "x264, on the CPU")
 
 

@@ -3,10 +3,11 @@
 import logging
 import os
 from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from threading import Lock
 
@@ -116,32 +117,33 @@ def _opened(
     return codec
 
 
-def decoder(codec: str) -> av.VideoCodecContext:
+def decoder(codec: str, device: HWAccel | None = None) -> av.VideoCodecContext:
     """For a live stream, on one thread, as each further one would hold a frame back."""
-    return _decoder(codec, hardware_decoder())
-
-
-def _decoder(codec: str, device: HWAccel | None) -> av.VideoCodecContext:
     made = av.CodecContext.create(codec, "r", hwaccel=device)
     assert isinstance(made, av.VideoCodecContext)
     made.thread_count = 1
     return made
 
 
-def _trial(encoder: str, device: HWAccel | None) -> bool:
+def trial(encoder: str, decode: Callable[[list[Unit]], Iterable[av.VideoFrame]]) -> bool:
     """Whether a few frames come through this encoder and decoder as they went in."""
     rng, (width, height) = np.random.default_rng(0), TRIAL_SIZE
-    with suppress(av.FFmpegError, ValueError, RuntimeError):
-        back, forth = _decoder("h264", device), Encoder(TRIAL_SIZE, Fraction(30), RAW_QUALITY, name=encoder)
+    with suppress(av.FFmpegError, ValueError, RuntimeError, OSError):
+        forth = Encoder(TRIAL_SIZE, Fraction(30), RAW_QUALITY, name=encoder)
         given = [cv2.resize(rng.integers(256, size=(4, 6, 3), dtype=np.uint8), (width, height))] * TRIAL_FRAMES
         units = [unit for i, frame in enumerate(given) for unit in forth.encode(frame, Fraction(i, 30))]
-        packets = [*(av.Packet(unit.data) for unit in units + forth.finish()), None]
-        taken = [Converter().to_bgr(picture) for packet in packets for picture in back.decode(packet)]
+        taken = list(map(Converter().to_bgr, decode(units + forth.finish())))
         return len(taken) == len(given) and min(map(cv2.PSNR, given, taken)) > TRIAL_DECIBELS
     return False
 
 
-def _allowed() -> bool:
+def _decoded(units: list[Unit], device: HWAccel | None = None) -> Iterator[av.VideoFrame]:
+    codec = decoder("h264", device)
+    for packet in [*(av.Packet(unit.data) for unit in units), None]:
+        yield from codec.decode(packet)
+
+
+def hardware_allowed() -> bool:
     return os.environ.get("LUIEO_CODECS") != "cpu"
 
 
@@ -152,8 +154,8 @@ def hardware_encoder() -> str | None:
 
 @cache
 def _hardware_encoder() -> str | None:
-    offered = (name for name in ENCODERS if name != SOFTWARE and name in av.codecs_available and _allowed())
-    found = next((name for name in offered if _trial(name, None)), None)
+    offered = (name for name in ENCODERS if name != SOFTWARE and name in av.codecs_available and hardware_allowed())
+    found = next((name for name in offered if trial(name, _decoded)), None)
     log.info("Encoding with %s", found or "x264, on the CPU")
     return found
 
@@ -161,7 +163,9 @@ def _hardware_encoder() -> str | None:
 @cache
 def hardware_decoder() -> HWAccel | None:
     for kind in filter(av.codec.hwaccel.hwdevices_available().__contains__, DECODERS):
-        if _allowed() and _trial(SOFTWARE, HWAccel(kind, allow_software_fallback=False)):
+        if hardware_allowed() and trial(
+            SOFTWARE, partial(_decoded, device=HWAccel(kind, allow_software_fallback=False))
+        ):
             log.info("Decoding with %s", kind)
             return HWAccel(kind, allow_software_fallback=True)
     log.info("Decoding on the CPU")

@@ -259,7 +259,7 @@ def test_a_gstreamer_source_that_hangs_is_started_again(monkeypatch):
     with closing(open_source(f"gst:{gst_pattern()}")) as source:
         frames = source.frames()
         next(frames)
-        (hung := source._feed._child).send_signal(signal.SIGSTOP)
+        (hung := source._feed._launcher._child).send_signal(signal.SIGSTOP)
         assert len(list(islice(frames, 20))) == 20 and hung.poll() is not None
 
 

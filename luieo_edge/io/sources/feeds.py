@@ -3,14 +3,7 @@
 import re
 import shlex
 import shutil
-import signal
-import socket
-import subprocess
-import sys
-import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from threading import Event
 from urllib.parse import parse_qsl
@@ -21,13 +14,11 @@ import cv2
 from luieo_edge.core.addresses import redact, with_quoted_password
 from luieo_edge.core.errors import LuieoError
 from luieo_edge.core.images import as_frame
+from luieo_edge.io.gstreamer import LAUNCH, QUICK_START, Launcher
 from luieo_edge.io.sources.live import Arrival, demuxed
 from luieo_edge.io.units import Unit
 
 OPEN_SECONDS, SILENT_SECONDS = 4.0, 3.0
-START_SECONDS = 15  # A Jetson's camera service, or GStreamer's first look at its plugins, takes several.
-GST_LAUNCH = "gst-launch-1.0"
-QUICK_START = {"probesize": "32", "analyzeduration": "0"}
 
 
 class NetworkStream:
@@ -73,66 +64,23 @@ class Camera:
 
 
 class GStreamer:
-    """The system's GStreamer as a child process, since OpenCV's wheels have none."""
-
     def __init__(self, pipeline: str) -> None:
-        if not shutil.which(GST_LAUNCH):
-            raise LuieoError(f"{GST_LAUNCH} is missing. Install gstreamer1.0-tools and its base and good plugins.")
+        if not shutil.which(LAUNCH):
+            raise LuieoError(f"{LAUNCH} is missing. Install gstreamer1.0-tools and its base and good plugins.")
         # Pipelines written for OpenCV end in an appsink.
         pipeline = re.sub(r"!\s*appsink\b[^!]*$", "", pipeline)
         try:
             words = shlex.split(pipeline)
         except ValueError as error:
             raise LuieoError("The GStreamer pipeline has an unclosed quote. Close it.") from error
-        ending = "! videoconvert ! video/x-raw,format=I420 ! matroskamux streamable=true ! tcpclientsink host=127.0.0.1"
-        self._command = [GST_LAUNCH, "-q", *words, *ending.split()]
-        self._child: subprocess.Popen[bytes] | None = None
+        self._launcher = Launcher(words)
 
     def connect(self, closing: Event) -> Iterator[Unit | Arrival]:
-        # A socket can time out on every system. NVIDIA's plugins print to standard output, so that is of no use.
-        with tempfile.TemporaryFile("w+", errors="replace") as errors, socket.create_server(("127.0.0.1", 0)) as door:
-            command = [*self._command, f"port={door.getsockname()[1]}"]
-            # In a session of its own, so that Ctrl-C reaches us and not it.
-            self._child = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors, start_new_session=True
-            )
-            try:
-                with (
-                    self._accept(door, closing) as link,
-                    av.open(link.makefile("rb", 0), "r", "matroska", QUICK_START) as container,
-                ):
-                    link.settimeout(SILENT_SECONDS)
-                    yield from demuxed(container, closing)
-            except (av.FFmpegError, OSError) as error:
-                self.close()
-                errors.seek(0)
-                complaint = redact(errors.readline().strip())
-                if "erroneous pipeline" in complaint:
-                    cause = complaint.partition("pipeline: ")[2]
-                    raise LuieoError(
-                        f"GStreamer refuses the pipeline: {cause}. Mend it, or install that plugin."
-                    ) from error
-                raise OSError(complaint or "GStreamer gave no video") from error
-            finally:
-                self.close()
-
-    def _accept(self, door: socket.socket, closing: Event) -> socket.socket:
-        door.settimeout(0.1)
-        end = time.monotonic() + START_SECONDS
-        while self._child and self._child.poll() is None and not closing.is_set() and time.monotonic() < end:
-            with suppress(TimeoutError):
-                link = door.accept()[0]
-                link.settimeout(START_SECONDS)
-                return link
-        raise TimeoutError
+        with self._launcher.video(closing, SILENT_SECONDS) as container:
+            yield from demuxed(container, closing)
 
     def close(self) -> None:
-        if self._child:
-            self._child.send_signal(signal.SIGTERM if sys.platform == "win32" else signal.SIGINT)  # Frees a camera.
-            with suppress(subprocess.TimeoutExpired):
-                self._child.wait(1)
-            self._child.kill()
-            self._child.wait()
+        self._launcher.stop()
 
 
 def csi_pipeline(address: str) -> str:

@@ -4,7 +4,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial
@@ -19,7 +19,8 @@ from luieo_edge.core.addresses import redact
 from luieo_edge.core.errors import first_line
 from luieo_edge.core.frame import Frame
 from luieo_edge.core.images import Array
-from luieo_edge.io.codecs import RAW_QUALITY, Encoder, decoder
+from luieo_edge.io.codecs import RAW_QUALITY, Encoder
+from luieo_edge.io.decoding import LiveDecoder
 from luieo_edge.io.memory import Trimmer
 from luieo_edge.io.pixels import Converter, progressive, ratio
 from luieo_edge.io.sources.base import STALL_SECONDS, Frames, Source, SourceInfo, Waiting
@@ -179,24 +180,17 @@ class Live(Source):
 
     def _decode(self) -> None:
         converter, recent = Converter(), deque[Unit](maxlen=MAX_REORDERED)
-        codec: av.VideoCodecContext
 
         def pictures() -> Iterator[av.VideoFrame]:
-            nonlocal codec
             while unit := self._units.get():
-                if not recent or unit.epoch != recent[-1].epoch:
-                    codec = decoder(unit.codec)
                 recent.append(unit)
-                packet = av.Packet(unit.data)
-                packet.pts = unit.number
-                # The decoder gives nothing before a key frame, and hides lost packets after one.
-                with suppress(av.FFmpegError):
-                    yield from codec.decode(packet)
+                yield from decoder.decode(unit)
 
-        for picture, whole in progressive(pictures()):
-            unit = next((unit for unit in reversed(recent) if unit.number == picture.pts), recent[-1])
-            pixels, aspect = partial(converter.to_bgr, whole), ratio(codec.sample_aspect_ratio) or Fraction(1)
-            self._offer(Arrival(pixels, unit.arrived, float(unit.time), aspect=aspect, unit=unit))
+        with closing(LiveDecoder()) as decoder:
+            for picture, whole in progressive(pictures()):
+                unit = next((unit for unit in reversed(recent) if unit.number == picture.pts), recent[-1])
+                pixels = partial(converter.to_bgr, whole)
+                self._offer(Arrival(pixels, unit.arrived, float(unit.time), aspect=decoder.aspect, unit=unit))
 
     def close(self) -> None:
         if self._closing.is_set():
