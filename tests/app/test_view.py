@@ -4,6 +4,7 @@ import base64
 import json
 import signal
 import socket
+import subprocess
 import time
 from pathlib import Path
 
@@ -27,6 +28,7 @@ CHANNEL = (
 )
 ENCODED = 12  # Grey levels that compressing again may cost. The next frame is 30 away.
 NO_MSE = "delete window.MediaSource"
+HARDWARE = "WebGLRenderingContext.prototype.getParameter = () => 'A graphics card'"
 NO_WEBGL = """const real = HTMLCanvasElement.prototype.getContext;
 HTMLCanvasElement.prototype.getContext = function (kind) { return kind === '2d' ? real.call(this, kind) : null }"""
 
@@ -60,7 +62,7 @@ def assert_shows_the_results(page, results, levels=2):
 @pytest.mark.parametrize(
     ("script", "codec", "channel", "levels"),
     [
-        ("", f"{X264} -g 10", "camera", 2),
+        (HARDWARE, f"{X264} -g 10", "camera", 2),
         (NO_WEBGL, f"{X264} -g 10", "camera", 2),
         ("", "-pix_fmt yuv444p -c:v libx264 -preset ultrafast -g 10 -crf 12", "h264", ENCODED),
         (NO_MSE, f"{X264} -g 10 -crf 12", "jpeg", ENCODED),
@@ -78,9 +80,41 @@ def test_the_browser_makes_our_picture_within_the_bit_rate(page, frame, script, 
         with sender(port) as sending:
             assert_shows_the_results(page, results, levels)
             assert page.evaluate(CHANNEL) == channel
+            assert page.evaluate("!document.getElementById('picture').getContext('2d')") == (script == HARDWARE)
             sending.wait(30)
         page.wait_for_timeout(100)
     assert sum(sizes) < 1.5 * len(ffmpeg("-i dive.ts -c copy -f h264 -"))
+
+
+def test_no_delay_is_left_by_a_hidden_tab_a_frozen_page_or_a_fast_camera_clock(page):
+    port, asked = free_port(), []
+    # A tenth fast: in ten seconds it gains what a poor clock does in three hours.
+    source = f"-readrate 1.1 -f lavfi -i testsrc2=size=320x240:rate=30 {X264} -g 30 -rtpflags skip_rtcp"
+    hide = "(value) => Object.defineProperty(document, 'hidden', { value, configurable: true })"
+    page.on("request", lambda request: asked.append(request.url))
+
+    def caught_up():
+        return json.loads(get(run.url + "detections")[1])["frame"] - page.evaluate(SHOWN) < 10 and not page.evaluate(
+            LOST
+        )
+
+    with (
+        live_run(f"udp://127.0.0.1:{port}") as run,
+        child(f"ffmpeg -v error {source} -f rtp udp://127.0.0.1:{port}?pkt_size=1200", stdout=subprocess.DEVNULL),
+    ):
+        page.goto(run.url)
+        run.wait_for_frames(330)
+        wait_for(caught_up)
+        page.evaluate(hide, True)
+        wait_for(lambda: page.evaluate(LOST))
+        asked.clear()
+        page.wait_for_timeout(1500)
+        assert not [url for url in asked if "camera" in url]
+        page.evaluate(hide, False)
+        wait_for(caught_up)
+        page.evaluate("for (const end = Date.now() + 2000; Date.now() < end; );")
+        wait_for(caught_up)
+        assert page.evaluate(CHANNEL) == "camera"
 
 
 @needs("firefox-esr")
@@ -99,7 +133,9 @@ def test_firefox_shows_live_and_recorded_dives(frame):
                 assert_shows_the_results(page, results)
 
 
-def test_controls_and_a_lost_signal(page, frame):
+@pytest.mark.parametrize("script", ["", HARDWARE], ids=["script", "shader"])
+def test_controls_and_a_lost_signal(page, frame, script):
+    page.add_init_script(script)
     model = onnx.load(SHIPPED_ONNX)
     model.metadata_props[0].value = model.metadata_props[0].value.replace('"echinus"', '"<img src=x>"')
     onnx.save(model, "named.onnx")

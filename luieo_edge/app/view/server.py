@@ -41,7 +41,10 @@ HEADERS = {
 }
 ASSETS = {
     "": ("page.html", "text/html"),
-    **{f"{name}.js": (f"{name}.js", "text/javascript") for name in ("page", "screen", "media", "live", "player")},
+    **{
+        f"{name}.js": (f"{name}.js", "text/javascript")
+        for name in ("page", "screen", "painters", "media", "live", "player")
+    },
     "page.css": ("page.css", "text/css"),
 }
 SERVICE = {
