@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 from time import monotonic
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from luieo_edge.core.images import Array
-from luieo_edge.core.stills import Still
+
+if TYPE_CHECKING:
+    from luieo_edge.core.stills import Still
 
 Kind = Literal["stills", "video", "live"]
 """How frames come: unrelated and of any size; in order; or in order and unable to wait."""
@@ -51,7 +53,7 @@ class Frame:
     """For a live frame, that moment by the wall clock, or a ROS image's own stamp."""
     camera: str = "camera"
     """The ROS frame id."""
-    origin: Clip | Still | None = None
+    origin: "Clip | Still | None" = None
     aspect: Fraction = Fraction(1)
     """A pixel's width over its height."""
     unit: int | None = None

@@ -1,4 +1,4 @@
-"""Values as they go into tables."""
+"""Values as they go into tables, and names as they are compared."""
 
 
 def clock(seconds: float, decimals: int = 6) -> str:
@@ -10,3 +10,8 @@ def clock(seconds: float, decimals: int = 6) -> str:
 def as_cell(text: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def class_key(name: str) -> str:
+    """Classes are matched by name, whatever its case and spacing."""
+    return " ".join(name.replace("_", " ").casefold().split())

@@ -12,6 +12,7 @@ from luieo_edge.core.boxes import areas, intersections
 from luieo_edge.core.errors import LuieoError, UnreadableError
 from luieo_edge.core.images import Array
 from luieo_edge.core.stills import decode, picture_size, read_image
+from luieo_edge.core.text import class_key
 from luieo_edge.data.splits import Split
 
 MIN_INSIDE = 0.25  # Of a box's area. The part outside is cut off.
@@ -103,11 +104,6 @@ class BoxSet:
         """For each of this set's classes, its index in `classes`, or -1."""
         index = {class_key(name): i for i, name in enumerate(classes)}
         return np.array([index.get(class_key(name), -1) for name in self.classes], int)
-
-
-def class_key(name: str) -> str:
-    """Sets are matched by class name, whatever its case and spacing."""
-    return " ".join(name.replace("_", " ").casefold().split())
 
 
 class Renames:

@@ -13,8 +13,8 @@ from luieo_edge.core.errors import LuieoError, UnusableError
 from luieo_edge.core.extras import needs
 from luieo_edge.core.settings import Detecting, Loading, PathLike, Predicting
 from luieo_edge.core.shipped import ENHANCER, NAMES, model_file
+from luieo_edge.core.text import class_key
 from luieo_edge.core.threads import default_threads
-from luieo_edge.data.labels import class_key
 from luieo_edge.graphs import tensorrt_library
 from luieo_edge.runtime.backends.base import Backend
 from luieo_edge.runtime.detectors import open_detector

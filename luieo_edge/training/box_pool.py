@@ -7,7 +7,8 @@ import numpy as np
 
 from luieo_edge.core.errors import LuieoError
 from luieo_edge.core.images import Array
-from luieo_edge.data.labels import BoxSet, LabelledImage, class_key
+from luieo_edge.core.text import class_key
+from luieo_edge.data.labels import BoxSet, LabelledImage
 from luieo_edge.training.augment import Rng, WeightedSampler
 from luieo_edge.training.settings import TrainSettings
 

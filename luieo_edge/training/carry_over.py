@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 
 from luieo_edge.core.spec import ModelSpec
-from luieo_edge.data.labels import class_key
+from luieo_edge.core.text import class_key
 from luieo_edge.models.checkpoint import build
 from luieo_edge.models.network import Network
 

@@ -12,7 +12,7 @@ from luieo_edge.core.folders import list_images
 from luieo_edge.core.images import Array
 from luieo_edge.core.preprocess import resize
 from luieo_edge.core.stills import decode
-from luieo_edge.data.labels import class_key
+from luieo_edge.core.text import class_key
 from luieo_edge.training.augment import Rng, log_uniform
 
 BACKGROUND = "background"

@@ -13,7 +13,8 @@ from luieo_edge.core.errors import LuieoError
 from luieo_edge.core.folders import require_images
 from luieo_edge.core.preprocess import check_size
 from luieo_edge.core.spec import ModelSpec
-from luieo_edge.data.labels import BoxSet, Renames, class_key
+from luieo_edge.core.text import class_key
+from luieo_edge.data.labels import BoxSet, Renames
 from luieo_edge.data.sets import open_boxes, open_pairs, open_rgbd
 from luieo_edge.models.checkpoint import architecture, build, load_checkpoint
 from luieo_edge.models.network import Network

@@ -9,7 +9,7 @@ from luieo_edge.core.errors import LuieoError
 from luieo_edge.core.preprocess import check_size
 from luieo_edge.core.settings import REQUIRED, Computing, option
 from luieo_edge.core.spec import Switches
-from luieo_edge.data.labels import class_key
+from luieo_edge.core.text import class_key
 
 
 def _names(value: Any) -> tuple[str, ...]:

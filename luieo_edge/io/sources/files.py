@@ -10,7 +10,6 @@ from pathlib import Path
 from luieo_edge.core.errors import LuieoError
 from luieo_edge.core.folders import CAMERA_RAW, is_image, is_video, list_files
 from luieo_edge.core.frame import Frame, Kind
-from luieo_edge.core.stills import read_still
 from luieo_edge.core.threads import read_ahead
 from luieo_edge.io.sources.base import Frames, InputError, Source, SourceInfo, Waiting
 
@@ -28,6 +27,8 @@ def is_still(path: Path) -> bool:
 def read_file(path: Path, name: str, index: int = 0, threads: int = 0) -> Iterator[Frame]:
     """The frames of a picture or a video."""
     if is_still(path):
+        from luieo_edge.core.stills import read_still
+
         pixels, still = read_still(path)
         yield Frame(pixels, index, name=name, origin=still, navigation=still.navigation())
         return
