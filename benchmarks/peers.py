@@ -148,21 +148,32 @@ def whole_job(given, frames):
         (export / "metadata.yaml").write_text(yaml.safe_dump(about))
     # Ultralytics' own command, with OpenVINO's reports to its maker turned off.
     yolo = "import sys; sys.modules['openvino_telemetry'] = None; from ultralytics.cfg import entrypoint; entrypoint()"
-    theirs = ["-c", yolo, "track", f"model={export}", f"source={video}", "imgsz=384,640", f"project={work}", "exist_ok"]
+    theirs = ["-c", yolo, "track", f"source={video}", "imgsz=384,640", f"project={work}", "exist_ok", "save_txt=True"]
     ours = ["-m", "luieo_edge", "run", video, "--size", str(SIZE), "--force", "--detections", work / "d.jsonl"]
-    int8 = ["--model", work / "nano-int8.onnx"]
-    commands = {
-        "luieo run, to video and tracks": [*ours, "--out", work / "out.mp4"],
-        "yolo track, to video and tracks": [*theirs, "save=True", "save_txt=True"],
-        "luieo run, to tracks": ours,
-        "luieo run in INT8, to tracks": ours + int8,
-        "yolo track, to tracks": [*theirs, "save=False", "save_txt=True"],
-    }
     print("| Command | Seconds |\n|---|---|")
-    for name, words in commands.items():
-        began = time.perf_counter()
-        subprocess.run([sys.executable, *words], check=True, capture_output=True)
-        print(f"| {name} | {time.perf_counter() - began:.1f} |", flush=True)
+    timed("luieo run, to tracks", *ours)
+    timed("luieo run in INT8, to tracks", *ours, "--model", work / "nano-int8.onnx")
+    timed("luieo run, to video and tracks", *ours, "--out", work / "out.mp4")
+    exports = (export, work / "yolo26n-int8.onnx")
+    fastest = min(exports, key=lambda path: timed(f"yolo track, {path.name}", *theirs, f"model={path}", "save=False"))
+    timed(f"yolo track, {fastest.name}, to video", *theirs, f"model={fastest}", "save=True")
+    drawn = (result.annotated for result in luieo_edge.load(size=SIZE).stream(video))
+    print(f"Our video: {decibels(work / 'out.mp4', drawn):.1f} dB")
+    raw = (frame.pixels for frame in VideoFile(video).read())
+    print(f"Theirs: {decibels(next(work.glob('track/minute.*')), raw):.1f} dB")
+
+
+def timed(name, *words):
+    began = time.perf_counter()
+    subprocess.run([sys.executable, *words], check=True, capture_output=True)
+    print(f"| {name} | {(seconds := time.perf_counter() - began):.1f} |", flush=True)
+    return seconds
+
+
+def decibels(video, meant):
+    """The PSNR of a written video's first frames, against those that went to its encoder."""
+    pairs = islice(zip(VideoFile(video).read(), meant, strict=False), 90)
+    return np.mean([cv2.PSNR(frame.pixels, pixels) for frame, pixels in pairs])
 
 
 def on_gpu():

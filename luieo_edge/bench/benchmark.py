@@ -20,7 +20,7 @@ from luieo_edge.core.errors import LuieoError
 from luieo_edge.core.files import write_bytes
 from luieo_edge.core.images import MAX_SIDE
 from luieo_edge.core.preprocess import check_size
-from luieo_edge.core.shipped import ENHANCER, NAMES, model_file
+from luieo_edge.core.shipped import NAMES, for_picture, model_file
 from luieo_edge.runtime.loading import OPENERS, WAYS
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ def _rows(settings: BenchSettings) -> tuple[list[dict[str, Any]], list[dict[str,
     for model in settings.model or [None]:
         name = str(model or "shipped")
         label = f"{name} + {settings.detector.name}" if settings.detector else name
-        graph, spec = graph_of(ENHANCER if settings.detector and name in NAMES else model_file(model))
+        graph, spec = graph_of(model_file(for_picture(model) if settings.detector else model))
         for frame in [spec.frame] if spec.frame else settings.frame:
             counts = cost(graph, spec, frame, check_size(settings.size or spec.size))
             counts = with_detector(counts, settings.detector) if settings.detector else counts

@@ -64,3 +64,8 @@ def _field(number: int, content: bytes) -> bytes:
 
 def _varint(value: int) -> bytes:
     return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _varint(value >> 7)
+
+
+def for_picture(model: Path | None) -> Path | None:
+    """Where another detector gives the boxes, a shipped model's enhancer alone."""
+    return ENHANCER if str(model or "nano") in NAMES else model

@@ -12,7 +12,7 @@ from luieo_edge.core.device import Device
 from luieo_edge.core.errors import LuieoError, UnusableError
 from luieo_edge.core.extras import needs
 from luieo_edge.core.settings import Detecting, Loading, PathLike, Predicting
-from luieo_edge.core.shipped import ENHANCER, NAMES, model_file
+from luieo_edge.core.shipped import for_picture, model_file
 from luieo_edge.core.text import class_key
 from luieo_edge.core.threads import default_threads
 from luieo_edge.graphs import tensorrt_library
@@ -84,7 +84,7 @@ def load_as(settings: Loading) -> Pipeline:
     if settings.threads:
         cv2.setNumThreads(settings.threads)
     picture_alone = isinstance(settings, Detecting) and settings.detector and settings.backend != "torch"
-    model = ENHANCER if picture_alone and str(settings.model or "nano") in NAMES else settings.model
+    model = for_picture(settings.model) if picture_alone else settings.model
     opened, on_gpu = _open_backend(model, settings.backend, settings.device, settings.threads)
     pipeline = Pipeline(opened, opened.spec.size if settings.size is None else settings.size)
     if isinstance(settings, Detecting):
