@@ -130,4 +130,4 @@ def _open_backend(model: Path | None, backend: str, device: str, threads: int | 
         causes = "; ".join(reason.partition(". ")[0] for reason in passed_over)
         log.info("Using %s%s", opened.description, f" ({causes})" if causes else "")
         return opened, kind == "cuda"
-    raise UnusableError(" ".join(passed_over))
+    raise UnusableError(" ".join(dict.fromkeys(passed_over)))
