@@ -23,6 +23,7 @@ import av
 
 FFMPEG = ["ffmpeg", "-v", "error", "-nostdin"]
 RTP, PAGE = "udp://127.0.0.1:15602", "http://127.0.0.1:18080/"
+SETTLING_SECONDS = 1
 
 
 def get(name):
@@ -47,16 +48,18 @@ def watch(received):
 
 
 def leg(clip, frames, pid):
-    """Seconds from launching the sender to the first result, and the resident MB at the end."""
+    """Seconds from the sender's launch to a result, the frames dropped once it had settled, and the resident MB."""
     before, began = health()["frames"], time.monotonic()
     copy = f"-c copy -frames:v {frames} -rtpflags skip_rtcp -f rtp {RTP}?pkt_size=1400"
     with subprocess.Popen([*FFMPEG, "-re", "-stream_loop", "-1", "-i", clip, *copy.split()], stdout=subprocess.DEVNULL):
         while health()["frames"] == before and time.monotonic() < began + 10:
             time.sleep(0.01)
         back = time.monotonic() - began
+        time.sleep(SETTLING_SECONDS)
+        settled = health()["dropped"]
     resident = int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
     time.sleep(1.5)
-    return back, resident
+    return back, health()["dropped"] - settled, resident
 
 
 def soak(video, minutes, restarts, folder):
@@ -68,7 +71,7 @@ def soak(video, minutes, restarts, folder):
         try:
             time.sleep(5)
             threading.Thread(target=watch, args=[received := [0]], daemon=True).start()
-            back, resident = zip(*(leg(clip, frames, run.pid) for _ in range(restarts + 1)), strict=True)
+            back, dropped, resident = zip(*(leg(clip, frames, run.pid) for _ in range(restarts + 1)), strict=True)
             state = health()
             ticks = Path(f"/proc/{run.pid}/stat").read_text().split()[13:15]
         finally:
@@ -80,6 +83,7 @@ def soak(video, minutes, restarts, folder):
         "cores": round(sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") / minutes / 60, 2),
         "sent": frames * (restarts + 1),
         **{key: state[key] for key in ("frames", "dropped", "lost_packets", "latency_ms")},
+        "dropped_outside_restarts": sum(dropped),
         "slowest_return_seconds": round(max(back), 2),
         "resident_mb": [round(value) for value in resident],
     }
