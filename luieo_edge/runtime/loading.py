@@ -26,10 +26,14 @@ log = logging.getLogger(__name__)
 def _tensorrt(path: Path, threads: int, gpu: int | None) -> Backend:
     tensorrt_library.installed()
     from luieo_edge.core import cuda
-    from luieo_edge.runtime.backends import building, tensorrt
 
     if path.suffix.lower() != ".engine":
-        return building.BuildingBackend(path, threads, cuda.open_cuda(gpu or 0))
+        device = cuda.open_cuda(gpu or 0)
+        from luieo_edge.runtime.backends import building
+
+        return building.BuildingBackend(path, threads, device)
+    from luieo_edge.runtime.backends import tensorrt
+
     # A wrong or damaged file is worth knowing about even on a machine with no GPU.
     tensorrt.read_engine(path, tensorrt_library.describe(tensorrt_library.import_tensorrt()), None)
     return tensorrt.EngineBackend(path, threads, cuda.open_cuda(gpu or 0))
