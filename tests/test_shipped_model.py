@@ -118,7 +118,7 @@ def test_dark_things_in_green_water_rarely_turn_blue(pipeline, data):
     assert np.mean(shares) < 0.003
 
 
-@pytest.mark.parametrize(("map50", "map50_95"), [(0.80, 0.44), pytest.param(0.845, 0.47, marks=SHORT)])
+@pytest.mark.parametrize(("map50", "map50_95"), [(0.81, 0.45), pytest.param(0.845, 0.47, marks=SHORT)])
 def test_accuracy_on_the_seabed(data, map50, map50_95):
     found = evaluate(boxes=data / "uodd").detection
     assert found.map50 >= map50 and found.map50_95 >= map50_95
@@ -131,7 +131,7 @@ def test_accuracy_in_tanks_and_of_the_picture(data):
 
 def test_accuracy_in_new_water(data):
     assert evaluate(boxes=data / "deepfish").detection.map50 >= 0.28
-    assert evaluate(boxes=data / "suim").detection.classes["diver"].map50 >= 0.5
+    assert evaluate(boxes=data / "suim").detection.classes["diver"].map50 >= 0.58
     assert evaluate(background=data / "gear/val").background.per_100_images <= 15
 
 
