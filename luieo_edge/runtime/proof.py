@@ -34,14 +34,15 @@ class Agreement:
     scores: float
 
     def holds(self, precision: Precision, resized: bool) -> bool:
-        most = np.add(astuple(LIMITS[precision]), astuple(RESIZING) if resized else 0)
+        # The two errors are independent, so they add in quadrature.
+        most = np.hypot(astuple(LIMITS[precision]), astuple(RESIZING) if resized else 0)
         return bool(np.less_equal(astuple(self), most).all())
 
     def __str__(self) -> str:
         return f"within {self.levels:.2f} grey levels, {self.boxes:.2%} in box sides and {self.scores:.3f} in scores"
 
 
-# Twice or more the worst that benchmarks/conversions.py measures. For INT8, in the water of its calibration.
+# Well above the worst that benchmarks/conversions.py measures. For INT8, in the water of its calibration.
 LIMITS: dict[Precision, Agreement] = {
     "fp32": Agreement(0.5, 0.005, 0.005),
     "fp16": Agreement(1, 0.02, 0.04),
