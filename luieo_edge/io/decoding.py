@@ -37,8 +37,10 @@ class GStreamerDecoder:
 
     def __init__(self, key: Unit) -> None:
         with described(key) as file:
-            codec = file.streams.video[0].codec_context
-            self.fits = codec.pix_fmt == "yuv420p" and not codec.reorder_depth and codec.field_order <= 1
+            codec, first = file.streams.video[0].codec_context, next(file.decode(video=0), None)
+            self.fits = bool(
+                first and first.format.name == "yuv420p" and not (first.interlaced_frame or codec.reorder_depth)
+            )
             self.sample_aspect_ratio = codec.sample_aspect_ratio
             self._tags = {name: getattr(codec, name) for name in TAGS}
         if not self.fits:
