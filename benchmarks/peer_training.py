@@ -1,16 +1,18 @@
-"""Train YOLO26n on the shipped detectors' sets, with Ultralytics' own defaults, and export it for `--detector`.
+"""Train YOLO26n on the shipped detectors' sets, and export it for `--detector`.
 
     pip install ultralytics
-    python benchmarks/peer_training.py WORK --minutes 10
+    python benchmarks/peer_training.py WORK --minutes 10 [--size 320 --batch 16]
 
 Run it from the folder that holds the sets. YOLO cannot leave a class unlabelled in one set, so there it is background.
 """
 
 import argparse
 import os
+import time
 from pathlib import Path
 
 import numpy as np
+import torch
 import yaml
 
 from luieo_edge.core.folders import require_images
@@ -18,7 +20,6 @@ from luieo_edge.core.stills import picture_size
 from luieo_edge.data.sets import open_boxes
 from luieo_edge.training.settings import TrainSettings
 
-SIZE = 512
 os.environ |= {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0"}
 
 
@@ -54,10 +55,15 @@ if __name__ == "__main__":
     parser.add_argument("work", type=Path)
     parser.add_argument("--minutes", type=float, required=True)
     parser.add_argument("--batch", type=int, default=64)
+    parser.add_argument("--size", type=int, default=512)
     given = parser.parse_args()
     from ultralytics import YOLO
 
     work = given.work.absolute()
-    how = {"imgsz": SIZE, "batch": given.batch, "workers": os.cpu_count(), "cache": "ram", "val": False, "plots": False}
+    how = {"imgsz": given.size, "batch": given.batch, "cache": "ram", "val": False, "plots": False}
+    # Its defaults are for hundreds of epochs, and their optimiser is very slow on a CPU with no BF16.
+    how |= {"optimizer": "AdamW", "lr0": 2e-3, "warmup_epochs": 0.5, "warmup_bias_lr": 0.0}
+    torch.set_flush_denormal(True)
     YOLO("yolo26n.yaml").train(data=write_set(work / "set"), time=given.minutes / 60, project=work, name="run", **how)
-    print(YOLO(work / "run/weights/last.pt").export(format="onnx", imgsz=SIZE, dynamic=True, simplify=False))
+    print(f"{time.process_time() / 60:.0f} core-minutes")
+    print(YOLO(work / "run/weights/last.pt").export(format="onnx", imgsz=given.size, dynamic=True, simplify=False))

@@ -8,6 +8,7 @@ from luieo_edge.core.drafts import Drafts
 from luieo_edge.core.errors import LuieoError
 from luieo_edge.core.shipped import model_file
 from luieo_edge.models.checkpoint import load_checkpoint, save_checkpoint
+from luieo_edge.training.carry_over import CLASS_LAYERS
 
 
 def average(start: Path, tuned: Path, share: float, out: Path, force: bool) -> None:
@@ -23,7 +24,7 @@ def average(start: Path, tuned: Path, share: float, out: Path, force: bool) -> N
     ):
         raise LuieoError(f"{start} and {tuned} differ in network, classes or size. Give a model and its fine-tuning.")
     for name, ours in network.state_dict().items():
-        shared = ours[:known] if name.startswith("heads.classes.") else ours  # Added classes stay as they were tuned.
+        shared = ours[:known] if CLASS_LAYERS in name else ours  # Added classes stay as they were tuned.
         if ours.is_floating_point() and name in theirs and shared.shape == theirs[name].shape:
             shared.lerp_(theirs[name], share)
     with Drafts(force, (start, tuned)) as drafts:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import onnx
@@ -20,9 +21,11 @@ from luieo_edge.core.shipped import ENHANCER, WITHOUT_ENCODER, model_file
 from luieo_edge.core.stills import read_image
 from luieo_edge.data.labels import BoxSet
 from luieo_edge.data.sets import open_boxes
-from luieo_edge.models.checkpoint import load_checkpoint, save_checkpoint
+from luieo_edge.models.checkpoint import build, load_checkpoint, save_checkpoint
+from luieo_edge.models.network import Network
 from luieo_edge.runtime.loading import load
 from luieo_edge.runtime.pipeline import Pipeline
+from luieo_edge.training.carry_over import CLASS_LAYERS
 
 FAINTEST, THRESHOLD = 0.05, 0.25
 
@@ -79,17 +82,36 @@ def without_encoder(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def ship(detector: Path, enhancer: Path, boxes: list[Path], background: Path, precision: float, out: Path) -> None:
-    network = load_checkpoint(model_file(detector, "torch"))
-    network.enhancer.load_state_dict(load_checkpoint(model_file(enhancer, "torch")).enhancer.state_dict())
-    with load(detector, conf=FAINTEST) as pipeline:
-        rows = list(verdicts(pipeline, [open_boxes(path, "val") for path in boxes], require_images(background)))
+def _network(path: Path) -> Network:
+    return load_checkpoint(model_file(path, "torch"))
+
+
+def with_voter(large: Network, nano: Network) -> Network:
+    if (large.spec.arch, nano.spec.arch, large.spec.classes) != ("large", "nano", nano.spec.classes):
+        raise LuieoError("--voter adds a `nano` to a `large` of the same classes. Give such a pair.")
+    both = build(replace(large.spec, switches=large.spec.switches | {"ensemble": True}))
+    voter = {f"nano.{name}": values for name, values in nano.state_dict().items() if not name.startswith("enhancer.")}
+    both.load_state_dict(large.state_dict() | voter)
+    return both.eval()
+
+
+def ship(
+    detector: Path, enhancer: Path, voter: Path | None, boxes: list[Path], background: Path, precision: float, out: Path
+) -> None:
+    network = _network(detector)
+    network.enhancer.load_state_dict(_network(enhancer).enhancer.state_dict())
+    network = with_voter(network, _network(voter)) if voter else network
+    with TemporaryDirectory() as scratch:
+        save_checkpoint(network, uncalibrated := Path(scratch, "model.safetensors"))
+        with load(uncalibrated, conf=FAINTEST) as pipeline:
+            rows = list(verdicts(pipeline, [open_boxes(path, "val") for path in boxes], require_images(background)))
     added = shifts(np.array(rows, np.float64), len(network.spec.classes), precision)
     print(
         "Added to the logits:", dict(zip(network.spec.classes, added.double().numpy().round(2).tolist(), strict=True))
     )
-    for layer in network.heads.classes:
-        layer.bias.data += added
+    for name, values in network.named_parameters():
+        if CLASS_LAYERS in name and name.endswith("bias"):
+            values.data += added
     # Fine-tuning leaves the trunk as it is, unless it is asked not to.
     switches = {name: value for name, value in network.spec.switches.items() if name != "train_trunk"}
     network.spec = replace(network.spec, switches=switches)
@@ -106,6 +128,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("detector", type=Path)
     parser.add_argument("enhancer", type=Path)
+    parser.add_argument("--voter", type=Path, help="For `large`: the `nano` that votes beside it.")
     parser.add_argument("--boxes", type=Path, nargs="+", required=True, help="Sets whose val splits calibrate it.")
     parser.add_argument("--background", type=Path, required=True, help="Held-out pictures with no animal.")
     parser.add_argument("--precision", type=float, default=0.4, help="How often a box at the threshold is right.")

@@ -2,8 +2,12 @@
 
 As in ViTDet (arXiv 2203.16527), a pyramid is made from tokens of one stride. They are too coarse for the edges of a
 small animal, so the first stages of `nano`'s encoder add the detail at stride 8.
+
+With the switch `ensemble`, a whole `nano` votes on every cell too. The two make unlike mistakes, and it adds about a
+hundredth to the work. Each learns by itself, as that keeps their mistakes apart.
 """
 
+from dataclasses import replace
 from typing import ClassVar
 
 import torch
@@ -13,10 +17,11 @@ from luieo_edge.core.spec import ModelSpec, Switches
 from luieo_edge.models.dinov2 import CHANNELS, Dinov2
 from luieo_edge.models.layers import Heads, conv, separable, upsample
 from luieo_edge.models.mobilenet import Encoder
-from luieo_edge.models.nano import Enhancer, standardise
+from luieo_edge.models.nano import Enhancer, Nano, standardise
 from luieo_edge.models.network import Candidates, Network, Prediction
 
 WIDTH = 128
+NANO_VOTE = 1 / 3  # Of a logit. It names things less well than DINOv2 does, but places their edges as well.
 
 
 class Pyramid(nn.Module):
@@ -44,7 +49,7 @@ class Pyramid(nn.Module):
 
 
 class Large(Network):
-    SWITCHES: ClassVar[Switches] = {"kept": 0}
+    SWITCHES: ClassVar[Switches] = {"ensemble": False, "kept": 0}
     SIZE, coarse_maps = 640, True
 
     def __init__(self, spec: ModelSpec) -> None:
@@ -52,6 +57,10 @@ class Large(Network):
         self.enhancer = Enhancer(shared=False)
         self.dinov2, self.encoder, self.pyramid = Dinov2(), Encoder(deep=False), Pyramid()
         self.heads = Heads(lambda _: separable(WIDTH), WIDTH, (8, 16, 32), len(spec.classes))
+        self.nano = None
+        if self.switches["ensemble"]:
+            self.nano = Nano(replace(spec, switches={}))
+            self.nano.set_submodule("enhancer", nn.Identity())
         self.kept = self.frozen_copy("enhancer", "dinov2")
 
     def frozen_features(self, image: Tensor) -> Tensor:
@@ -70,15 +79,27 @@ class Large(Network):
                 prediction.correction = self.enhancer(small, mean, std, None)
         if detect:
             prediction.candidates = self.detect(pixels, self.frozen_features(image) if features is None else features)
+            if self.nano and self.training:
+                prediction.voter = _detect(self.nano, pixels)
         return prediction
 
     def detect(self, *features: Tensor) -> Candidates:
         pixels, tokens = features
-        own = self.heads(self.pyramid(self.encoder.to8(self.encoder.trunk(pixels)), tokens))
+        own: Candidates = self.heads(self.pyramid(self.encoder.to8(self.encoder.trunk(pixels)), tokens))
+        if self.nano and not self.training:
+            vote = _detect(self.nano, pixels)
+            logits = own.logits.float() * (1 - NANO_VOTE) + vote.logits.float() * NANO_VOTE
+            own = own._replace(logits=logits, boxes=(own.boxes + vote.boxes) * 0.5)
         return self.with_kept(own._replace(features=tokens), self.kept, *features)
 
     def frozen(self) -> list[nn.Module]:
-        return [self.kept] if self.kept else []
+        return [*([self.kept] if self.kept else []), *(self.nano.frozen() if self.nano else [])]
 
     def load_pretrained(self, images: Tensor) -> None:
         self.encoder.load_pretrained(standardise(images)[0])
+        if self.nano:
+            self.nano.load_pretrained(images)
+
+
+def _detect(nano: Nano, pixels: Tensor) -> Candidates:
+    return nano.detect(nano.encoder.trunk(pixels))

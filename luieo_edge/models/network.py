@@ -46,6 +46,8 @@ class Correction(NamedTuple):
 @dataclass
 class Prediction:
     candidates: Candidates | None = None
+    voter: Candidates | None = None
+    """In training, those of an ensemble's other member."""
     correction: Correction | None = None
     """From a network that predicts maps."""
     clean: Tensor | None = None

@@ -46,6 +46,10 @@ class Objective(nn.Module):
         """Detection; for LUIEO, its Eq. 6 with L_I as the only enhancement loss."""
         assert prediction.candidates
         losses = detection_loss(prediction.candidates, batch, self.settings.mining)
+        if prediction.voter:
+            losses |= {
+                f"voter {k}": v for k, v in detection_loss(prediction.voter, batch, self.settings.mining).items()
+            }
         if not self.physics:
             return losses
         alpha = self.settings.alpha

@@ -20,7 +20,7 @@ class Optimiser:
         self.parameters = {n: p for n, p in network.named_parameters() if p.requires_grad}
         grouped: dict[tuple[float, bool], list[Tensor]] = {}
         for name, parameter in self.parameters.items():
-            lr = settings.lr * (settings.encoder_lr if name.startswith("encoder.") else 1)
+            lr = settings.lr * (settings.encoder_lr if "encoder." in name else 1)
             grouped.setdefault((lr, parameter.ndim > 1), []).append(parameter)
         plain: list[dict[str, Any]] = []
         preconditioned: list[dict[str, Any]] = []
