@@ -30,6 +30,7 @@ from luieo_edge.runtime.backends.onnxruntime import Session
 from luieo_edge.runtime.backends.torch import Replayed
 
 SIZE, FRAME, CLASSES = 640, (1920, 1080), tuple("abcdefghi")
+FINE = 15  # The CRF at which our video is as true to its frames as the peer's.
 os.environ |= {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0", "YOLO_VERBOSE": "0"}
 
 
@@ -153,14 +154,21 @@ def whole_job(given, frames):
     print("| Command | Seconds |\n|---|---|")
     timed("luieo run, to tracks", *ours)
     timed("luieo run in INT8, to tracks", *ours, "--model", work / "nano-int8.onnx")
-    timed("luieo run, to video and tracks", *ours, "--out", work / "out.mp4")
+    timed("luieo run, to video and tracks", *ours, "--out", work / "usual.mp4")
+    timed(f"luieo run --crf {FINE}, to video and tracks", *ours, "--out", work / "fine.mp4", "--crf", str(FINE))
     exports = (export, work / "yolo26n-int8.onnx")
     fastest = min(exports, key=lambda path: timed(f"yolo track, {path.name}", *theirs, f"model={path}", "save=False"))
     timed(f"yolo track, {fastest.name}, to video", *theirs, f"model={fastest}", "save=True")
-    drawn = (result.annotated for result in luieo_edge.load(size=SIZE).stream(video))
-    print(f"Our video: {decibels(work / 'out.mp4', drawn):.1f} dB")
-    raw = (frame.pixels for frame in VideoFile(video).read())
-    print(f"Theirs: {decibels(next(work.glob('track/minute.*')), raw):.1f} dB")
+    drawn = [result.annotated for result in islice(luieo_edge.load(size=SIZE).stream(video), 90)]
+    # Enhanced frames are harder to encode than raw ones, so the peer's kind of file is written again from ours.
+    written = next(work.glob("track/minute.*"))
+    fourcc, again = int(cv2.VideoCapture(written).get(cv2.CAP_PROP_FOURCC)), written.with_stem("again")
+    writer = cv2.VideoWriter(again, fourcc, 30, FRAME)
+    for pixels in drawn:
+        writer.write(pixels)
+    writer.release()
+    for timed_file, scored in ((work / "usual.mp4",) * 2, (work / "fine.mp4",) * 2, (written, again)):
+        print(f"{timed_file.name}: {timed_file.stat().st_size / 1e6:.0f} MB, {decibels(scored, drawn):.1f} dB")
 
 
 def timed(name, *words):
@@ -172,8 +180,9 @@ def timed(name, *words):
 
 def decibels(video, meant):
     """The PSNR of a written video's first frames, against those that went to its encoder."""
-    pairs = islice(zip(VideoFile(video).read(), meant, strict=False), 90)
-    return np.mean([cv2.PSNR(frame.pixels, pixels) for frame, pixels in pairs])
+    exact = f"-frames:v {len(meant)} -sws_flags accurate_rnd+full_chroma_int -pix_fmt bgr24 -f rawvideo -".split()
+    pixels = subprocess.run(["ffmpeg", "-v", "error", "-i", video, *exact], check=True, capture_output=True).stdout
+    return np.mean(list(map(cv2.PSNR, np.frombuffer(pixels, np.uint8).reshape(-1, *meant[0].shape), meant)))
 
 
 def on_gpu():

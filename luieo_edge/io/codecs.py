@@ -5,7 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache, partial
 from itertools import count
@@ -45,6 +45,9 @@ class Quality:
     bit_rate: float | None = None
     """A cap, in bits a second."""
     key_frames: int = 60
+
+    def at(self, crf: int | None) -> "Quality":
+        return replace(self, crf=crf or self.crf)
 
 
 FILE_QUALITY, LIVE_QUALITY, RAW_QUALITY = (

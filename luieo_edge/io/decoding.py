@@ -32,19 +32,21 @@ TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
 GDP_HEADER, GDP_BUFFER, GDP_CAPS, GDP_UNSET = struct.Struct(">BBxxHIQqqqxxq10x"), 1, 2, (-1,) * 4
 
 
+def suits_hardware(key: Unit) -> bool:
+    """Whether the stream that begins at `key` is 8-bit 4:2:0, with whole frames that come in order."""
+    with described(key) as file:
+        first, reordered = next(file.decode(video=0), None), file.streams.video[0].codec_context.reorder_depth
+        return bool(first and first.format.name == "yuv420p" and not (first.interlaced_frame or reordered))
+
+
 class GStreamerDecoder:
     """For one epoch, from a key frame on. A unit's number makes the round trip as milliseconds."""
 
     def __init__(self, key: Unit) -> None:
         with described(key) as file:
-            codec, first = file.streams.video[0].codec_context, next(file.decode(video=0), None)
-            self.fits = bool(
-                first and first.format.name == "yuv420p" and not (first.interlaced_frame or codec.reorder_depth)
-            )
+            codec = file.streams.video[0].codec_context
             self.sample_aspect_ratio = codec.sample_aspect_ratio
             self._tags = {name: getattr(codec, name) for name in TAGS}
-        if not self.fits:
-            return
         kind, (self._link, theirs) = FORMATS[key.codec], socket.socketpair()
         self._launcher = Launcher(f"fdsrc blocksize=262144 ! gdpdepay ! {kind}parse ! {JETSON_DECODER}".split(), False)
         self._pictures: SimpleQueue[av.VideoFrame | Exception] = SimpleQueue()
@@ -85,11 +87,10 @@ class GStreamerDecoder:
             raise OSError("it holds frames back")
 
     def close(self) -> None:
-        if self.fits:
-            self._closing.set()
-            self._link.close()
-            self._launcher.stop()
-            self._reader.join()
+        self._closing.set()
+        self._link.close()
+        self._launcher.stop()
+        self._reader.join()
 
 
 def _through_gstreamer(units: list[Unit]) -> Iterator[av.VideoFrame]:
@@ -136,9 +137,9 @@ class LiveDecoder:
     def _open(self, unit: Unit) -> None:
         self.close()
         with suppress(av.FFmpegError):
-            if self._jetson and unit.key and (hardware := GStreamerDecoder(unit)).fits:
+            if self._jetson and unit.key and suits_hardware(unit):
                 log.info("Decoding with the Jetson's hardware")
-                self._codec = hardware
+                self._codec = GStreamerDecoder(unit)
         self._codec, self._epoch = self._codec or decoder(unit.codec, hardware_decoder()), unit.epoch
 
     def close(self) -> None:

@@ -75,6 +75,19 @@ def test_rotation_metadata_is_obeyed(luieo, pipeline):
     assert (video["width"], video["height"]) == (120, 160) and "side_data_list" not in video
 
 
+@pytest.mark.parametrize(("out", "video"), [("out.mp4", "out.mp4"), ("clear/", "clear/in.mkv")])
+def test_a_lower_crf_is_closer_to_the_enhanced_frame(luieo, pipeline, frame, out, video, monkeypatch):
+    monkeypatch.setenv("LUIEO_CODECS", "cpu")
+    Path("card").mkdir()
+    cv2.imwrite("in.png", frame)
+    ffmpeg("-loop 1 -i in.png -frames:v 3 card/in.mkv")
+    made, errors = next(pipeline.stream("card/in.mkv")).image, []
+    for flags in (["--crf", 35], [], ["--crf", 10]):
+        luieo("run", "card/in.mkv" if out == video else "card", "--out", out, "--no-boxes", "--force", *flags)
+        errors.append(levels_apart(made, first_picture(video, 640, 360)))
+    assert errors[0] > errors[1] > errors[2]
+
+
 @pytest.mark.parametrize("size", [(320, 180), (321, 181)])
 def test_a_player_sees_the_colours_that_we_made(luieo, pipeline, frame, size):
     cv2.imwrite("in.png", cv2.resize(cv2.blur(frame, (9, 9)), size))

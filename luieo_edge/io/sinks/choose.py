@@ -55,11 +55,11 @@ class Plan:
         self.raw = self._raw(outputs.raw_out) if outputs.raw_out else None
 
     def _pictures(self, target: str) -> Opener:
-        source, boxes = self.source, self.outputs.boxes
+        source, boxes, crf = self.source, self.outputs.boxes, self.outputs.crf
         if target.startswith(RTP_PREFIXES):
             if source.kind == "live" and source.name.startswith(("udp", "rtp:", "mpegts:")):
                 _refuse_loop(source.name, target)
-            return partial(RtpSender, target, source.rate, boxes)
+            return partial(RtpSender, target, source.rate, boxes, crf)
         if target.startswith("ros2://"):
             from luieo_edge.io.ros import ImagePublisher
 
@@ -72,8 +72,8 @@ class Plan:
                 raise LuieoError(f"{path} is a video, but the source is not one. Give --out a folder.")
             if source.kind == "live":
                 self.drafts.hold(path)
-                return partial(Segments, path, boxes, self.outputs.segment_seconds, self.budget)
-            return self._file(path, VideoCopy, boxes)
+                return partial(Segments, path, boxes, crf, self.outputs.segment_seconds, self.budget)
+            return self._file(path, VideoCopy, boxes, crf)
         if is_image(path) and path.suffix.lower() not in HEIF:
             if source.kind != "stills" or source.count != 1:
                 raise LuieoError(f"{path} can hold only one picture. Give --out a folder or a video.")
@@ -82,7 +82,7 @@ class Plan:
             raise LuieoError(
                 f"--out cannot write {path}. Use {', '.join(CONTAINERS)} or a picture, or end a folder's name in /."
             )
-        return _named(path, Folder, self._folder(path, lambda file: [file]), boxes, self.budget)
+        return _named(path, Folder, self._folder(path, lambda file: [file]), boxes, crf, self.budget)
 
     def _maps(self, target: str) -> Opener:
         if any(is_video(Path(name)) for name in self.source.names):

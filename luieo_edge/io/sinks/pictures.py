@@ -53,14 +53,17 @@ class Picture(Sink):
 
 
 class Folder(Picture):
-    _video: VideoCopy | None = None
+    def __init__(self, path: Path, boxes: bool, crf: int | None, budget: Budget) -> None:
+        super().__init__(path, boxes, budget)
+        self._crf = crf
+        self._video: VideoCopy | None = None
 
     def write(self, result: Result) -> None:
         frame = result.frame
         if frame.index == 0 or isinstance(frame.origin, Still):
             self.commit()
         if frame.name and not isinstance(frame.origin, Still):
-            self._video = self._video or VideoCopy(self.path / copy_name(frame.name), self._boxes)
+            self._video = self._video or VideoCopy(self.path / copy_name(frame.name), self._boxes, self._crf)
             self._video.write(result)
         else:
             self.save(result, self.path / frame_name(frame))

@@ -22,12 +22,12 @@ KEY_SECONDS = 1
 class RtpSender(Sink):
     records = False
 
-    def __init__(self, address: str, rate: Fraction, boxes: bool) -> None:
+    def __init__(self, address: str, rate: Fraction, boxes: bool, crf: int | None) -> None:
         host, port = host_and_port(address)
         if not host:
             raise LuieoError(f"The output udp://:{port} has no host. Write it as udp://127.0.0.1:{port}.")
         self.name = f"udp://{f'[{host}]' if ':' in host else host}:{port}"
-        self._rate, self._boxes = rate, boxes
+        self._rate, self._boxes, self._quality = rate, boxes, LIVE_QUALITY.at(crf)
         self._container: av.container.OutputContainer | None = None
         self._encoder: Encoder | None = None
         self._muxer: Muxer
@@ -42,7 +42,7 @@ class RtpSender(Sink):
         try:
             if not self._encoder or self._encoder.size != frame.size:
                 self.commit()
-                self._encoder = Encoder(frame.size, self._rate, LIVE_QUALITY, frame.aspect)
+                self._encoder = Encoder(frame.size, self._rate, self._quality, frame.aspect)
             if key := time - self._keyed >= KEY_SECONDS:
                 self._keyed = time
             for unit in self._encoder.encode(picture(result, self._boxes), time, key=key):

@@ -77,9 +77,10 @@ class SegmentFiles:
 class Segments(Sink):
     """The enhanced picture."""
 
-    def __init__(self, path: Path, boxes: bool, seconds: float, budget: Budget) -> None:
+    def __init__(self, path: Path, boxes: bool, crf: int | None, seconds: float, budget: Budget) -> None:
         self._files, self._cutter = SegmentFiles(path, budget, in_run_time=True), Cutter(path, seconds)
         self.name, self._boxes, self._seconds = self._files.name, boxes, seconds
+        self._quality = LIVE_QUALITY.at(crf)
         self._encoder: Encoder | None = None
         self._start = self._last = Fraction(0)
 
@@ -88,7 +89,7 @@ class Segments(Sink):
         due = time - self._start >= self._seconds or time - self._last > GAP_SECONDS
         if not self._encoder or due or frame.size != self._encoder.size:
             self.commit()
-            self._encoder, self._start = Encoder(frame.size, 1 / USUAL_DURATION, LIVE_QUALITY, frame.aspect), time
+            self._encoder, self._start = Encoder(frame.size, 1 / USUAL_DURATION, self._quality, frame.aspect), time
         self._last = time
         self._store(self._encoder.encode(picture(result, self._boxes), time))
 

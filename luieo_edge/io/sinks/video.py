@@ -16,8 +16,8 @@ from luieo_edge.io.units import TICK, USUAL_DURATION, Unit
 class VideoCopy(Sink):
     """Until it is committed, it has pictures alone."""
 
-    def __init__(self, path: Path, boxes: bool) -> None:
-        self.name, self._path, self._boxes = str(path), path, boxes
+    def __init__(self, path: Path, boxes: bool, crf: int | None = None) -> None:
+        self.name, self._path, self._boxes, self._quality = str(path), path, boxes, FILE_QUALITY.at(crf)
         self._kind = CONTAINERS[path.suffix.lower()]
         self._encoder: Encoder | None = None
         self._file: Fragments | None = None
@@ -28,7 +28,7 @@ class VideoCopy(Sink):
         if not self._encoder:
             self._clip = frame.origin if isinstance(frame.origin, Clip) else None
             rate = self._clip.rate if self._clip else 1 / USUAL_DURATION
-            self._encoder = Encoder(frame.size, rate, FILE_QUALITY, frame.aspect)
+            self._encoder = Encoder(frame.size, rate, self._quality, frame.aspect)
         self._store(self._encoder.encode(picture(result, self._boxes), frame.timestamp or Fraction(0), frame.duration))
 
     def _store(self, units: list[Unit]) -> None:
