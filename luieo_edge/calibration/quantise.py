@@ -88,6 +88,8 @@ class Quantiser:
                 if name in tensors:
                     out.round_trip(name, *self._scale(tensors[name]))
         replace_nodes(model.graph, out.nodes)
+        if self.target == "cpu":
+            _keep_biases_apart(model.graph, layers)
         return model
 
     def _write_weights(self, out: "_Writer", node: onnx.NodeProto, input_scale: Array) -> None:
@@ -102,6 +104,15 @@ class Quantiser:
             scale = scale * input_scale
             bias = np.round(self.weights[node.input[2]] / scale).clip(-(2**30), 2**30).astype(np.int32)
             node.input[2] = out.stored(f"{node.name}/bias", bias, scale)
+
+
+def _keep_biases_apart(graph: onnx.GraphProto, layers: Collection[str]) -> None:
+    """ONNX Runtime would make a float Gemm of an INT8 matrix product and its bias, unless that has three axes."""
+    products = {node.output[0] for node in graph.node if node.name in layers and node.op_type == "MatMul"}
+    added = {name for node in graph.node if node.op_type == "Add" and products & {*node.input} for name in node.input}
+    for tensor in graph.initializer:
+        if tensor.name in added and len(tensor.dims) == 1:
+            tensor.dims[:] = 1, 1, *tensor.dims
 
 
 def _storable(scale: Array) -> Array:

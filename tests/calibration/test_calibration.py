@@ -7,8 +7,10 @@ import pytest
 from luieo_edge.calibration.calibrate import choose
 from luieo_edge.calibration.equalise import equalise
 from luieo_edge.calibration.frames import gather
-from luieo_edge.calibration.ranges import BINS, Histogram
+from luieo_edge.calibration.quantise import Quantiser
+from luieo_edge.calibration.ranges import BINS, Histogram, collect
 from luieo_edge.core.folders import list_images
+from luieo_edge.core.onnxruntime_library import import_onnxruntime
 from luieo_edge.core.preprocess import network_input
 from luieo_edge.core.spec import ModelSpec
 from luieo_edge.core.stills import read_image, write_image
@@ -84,3 +86,15 @@ def test_equalising_changes_weights_and_not_results(frames):
     assert graphs[0] != graphs[1]
     for name in before:
         np.testing.assert_allclose(after[name], before[name], atol=0.01)
+
+
+def test_a_cpu_runs_int8_matrix_products_in_integers_at_a_fixed_shape(frame):
+    quantiser, ort = Quantiser(onnx.load(SHIPPED_ONNX), "cpu"), import_onnxruntime()
+    quantiser.histograms = collect(quantiser.model, quantiser.tensors(quantiser.layers), [network_input(frame, 128)])
+    options = ort.SessionOptions()
+    options.optimized_model_filepath = "run.onnx"
+    for side in ("width", "height"):
+        options.add_free_dimension_override_by_name(side, 128)
+    ort.InferenceSession(quantiser.write(quantiser.layers).SerializeToString(), options)
+    kinds = [node.op_type for node in onnx.load("run.onnx").graph.node]
+    assert "Gemm" not in kinds and kinds.count("MatMulIntegerToFloat") == 4
