@@ -48,8 +48,12 @@ class Tracker:
 
     def update(self, found: Detections, pixels: Array, time: float) -> Detections:
         """Those of `found` that reach the threshold and belong to a confirmed track, with ids."""
-        step = self._predict(pixels, time)
-        tracks, sure = self._tracks, found.scores >= self._conf
+        sure, before = found.scores >= self._conf, (self._time, self._size, self._thumbnail)
+        self._time, self._size, self._thumbnail = time, pixels.shape[1::-1], motion.thumbnail(pixels)
+        if not (len(self._tracks) or sure.any()):  # Most of a dive, where the camera's motion does not matter.
+            return replace(found[sure], track_ids=np.zeros(0, np.int64))
+        step = self._predict(*before)
+        tracks = self._tracks
         owners = self._match(found, sure, time)
         rows = np.flatnonzero(owners >= 0)
         matched = owners[rows]
@@ -81,17 +85,16 @@ class Tracker:
         self._issued += len(new)
         self.counts.update(found.names[kind] for kind in tracks["kind"][new])
 
-    def _predict(self, pixels: Array, time: float) -> float:
-        """Returns the seconds since the last frame, which are endless for the first of a scene."""
-        size, elapsed, thumbnail = pixels.shape[1::-1], time - self._time, motion.thumbnail(pixels)
-        shown = self._tracks["shown"]
-        tracks = self._tracks[(time - shown <= LOST_SECONDS) | (shown == self._time)]
-        follows = size == self._size and 0 <= elapsed <= LAPSE_SECONDS
-        if follows and (moved := motion.shift(self._thumbnail, thumbnail)) is not None:
-            tracks["box"] += np.tile(moved * size + tracks["velocity"] * elapsed, 2)
+    def _predict(self, last_time: float, last_size: tuple[int, ...], last_thumbnail: Array) -> float:
+        """Move the tracks on from the last frame. Returns the seconds since, which are endless at a new scene."""
+        elapsed, shown = self._time - last_time, self._tracks["shown"]
+        tracks = self._tracks[(self._time - shown <= LOST_SECONDS) | (shown == last_time)]
+        follows = self._size == last_size and 0 <= elapsed <= LAPSE_SECONDS
+        if follows and (moved := motion.shift(last_thumbnail, self._thumbnail)) is not None:
+            tracks["box"] += np.tile(moved * self._size + tracks["velocity"] * elapsed, 2)
         else:
             tracks, elapsed = tracks[:0], math.inf
-        self._tracks, self._time, self._size, self._thumbnail = tracks, time, size, thumbnail
+        self._tracks = tracks
         return elapsed
 
     def _match(self, found: Detections, sure: Array, time: float) -> Array:
