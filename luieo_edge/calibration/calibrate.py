@@ -28,6 +28,7 @@ from luieo_edge.runtime.proof import on_cpu
 log = logging.getLogger(__name__)
 
 PROBE_MACS = 2e9  # Of frames, for each layer that is tried alone.
+NEGLIGIBLE = 3e-4  # A layer with a smaller share of the MACs stays in floating point, untried.
 HARMLESS = 1e-3  # A share of the damage that is not worth a layer's leaving INT8.
 
 
@@ -40,9 +41,9 @@ def calibrate(plain: onnx.ModelProto, wanted: ModelSpec, gathered: CalibrationSe
     # Attention multiplies two activations, and stays in floating point.
     stored = {tensor.name for tensor in plain.graph.initializer}
     total = sum(macs[node.name] for node in plain.graph.node if node.name in macs and node.input[1] in stored)
-    shares = {name: macs[name] / total for name in quantiser.layers}
+    shares = {name: macs[name] / total for name in quantiser.layers if macs[name] > NEGLIGIBLE * total}
     probes = inputs[: int(np.clip(PROBE_MACS / total, 1, 12))]
-    chosen = choose(_damage_by_layer(quantiser, probes), shares, policy.min_int8)
+    chosen = choose(_damage_by_layer(quantiser, shares, probes), shares, policy.min_int8)
     share = sum(shares[name] for name in chosen)
     log.info("%d of %d layers and %.1f%% of the MACs that have weights are INT8", len(chosen), len(macs), 100 * share)
 
@@ -69,7 +70,7 @@ def choose(damage: dict[str, float], shares: dict[str, float], min_share: float)
     return chosen
 
 
-def _damage_by_layer(quantiser: Quantiser, probes: list[Array]) -> dict[str, float]:
+def _damage_by_layer(quantiser: Quantiser, tried: Collection[str], probes: list[Array]) -> dict[str, float]:
     """How far the outputs move when each layer alone is INT8."""
 
     def outputs(layers: Collection[str]) -> list[Tensors]:
@@ -79,7 +80,7 @@ def _damage_by_layer(quantiser: Quantiser, probes: list[Array]) -> dict[str, flo
     expected = outputs([])
     return {
         name: sum(map(_damage, expected, outputs([name])))
-        for name in track(quantiser.layers, "Trying each layer", len(quantiser.layers), "layers")
+        for name in track(tried, "Trying each layer", len(tried), "layers")
     }
 
 

@@ -8,9 +8,14 @@ from pathlib import Path
 from threading import Thread
 
 import pytest
+import torch
 
 import luieo_edge
 from luieo_edge.core import encoder_weights
+from luieo_edge.core.preprocess import network_input
+from luieo_edge.core.shipped import model_file
+from luieo_edge.models.checkpoint import load_checkpoint
+from luieo_edge.models.large import NANO_VOTE
 from support import assert_same_result
 from support.sets import coco_set, seabed_folder
 
@@ -58,6 +63,17 @@ def test_the_onnx_file_matches_the_checkpoint_and_shares_nanos_picture(luieo, en
     assert_same_result(checkpoint(frame), graph(frame))
     assert_same_result(graph(frame), pipeline(frame), levels=0.1, pixels=640)
     assert "diver" in luieo("info", "--model", "large").out
+
+
+def test_both_members_learn_alone_and_vote_together(encoder, frame):
+    network = load_checkpoint(model_file(Path("large"), "torch"))
+    image = torch.from_numpy(network_input(frame, 128))
+    together = network(image).candidates
+    network.training = True  # The layers stay as they are.
+    own, voter = (apart := network(image)).candidates, apart.voter
+    assert not torch.allclose(own.logits, voter.logits, atol=0.1)
+    assert torch.allclose(together.logits, own.logits.lerp(voter.logits, NANO_VOTE), atol=1e-4)
+    assert torch.allclose(together.boxes, own.boxes.lerp(voter.boxes, 0.5), atol=1e-3)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
