@@ -69,7 +69,7 @@ def luieo_overfit(data, out):
     (few / "classes.txt").write_text("\n".join(labelled.classes))
     rgbd = copy_scenes(open_rgbd(data / "nyu")[::121], out / "rgbd")
     pipeline = fit(out / "run", arch="luieo", boxes=(few,), rgbd=rgbd, augment="none", batch=FEW, epochs=450, lr=2e-3)
-    found = evaluate(pipeline, luieo_edge.EvalSettings(boxes=few)).summary["detection"]
+    found = evaluate(pipeline, luieo_edge.EvalSettings(boxes=few, split="all")).summary["detection"]
     return {"boxes": found["boxes"], "map50": found["map50"], **decomposition(pipeline, open_rgbd(rgbd))}
 
 
@@ -92,7 +92,7 @@ def lepf_overfit(data, out):
     pipeline = fit(
         out / "run", arch="lepf", pairs=(out / "pairs",), augment="none", pseudo_share=0, batch=2, epochs=300, lr=2e-3
     )
-    return evaluate(pipeline, luieo_edge.EvalSettings(pairs=out / "pairs")).summary["enhancement"]
+    return evaluate(pipeline, luieo_edge.EvalSettings(pairs=out / "pairs", split="all")).summary["enhancement"]
 
 
 def lepf_bounded(data, out):
