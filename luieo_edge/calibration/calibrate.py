@@ -43,28 +43,32 @@ def calibrate(plain: onnx.ModelProto, wanted: ModelSpec, gathered: CalibrationSe
     total = sum(macs[node.name] for node in plain.graph.node if node.name in macs and node.input[1] in stored)
     shares = {name: macs[name] / total for name in quantiser.layers if macs[name] > NEGLIGIBLE * total}
     probes = inputs[: int(np.clip(PROBE_MACS / total, 1, 12))]
-    chosen = choose(_damage_by_layer(quantiser, shares, probes), shares, policy.min_int8)
-    share = sum(shares[name] for name in chosen)
-    log.info("%d of %d layers and %.1f%% of the MACs that have weights are INT8", len(chosen), len(macs), 100 * share)
-
-    quantised = quantiser.write(chosen)
-    candidate = convert(quantised, replace(wanted, frame=None)).SerializeToString()
-    with on_cpu(source, Path("FP32")) as before, on_cpu(candidate, Path("INT8")) as after:
-        gate = Gate(before, after, gathered)
-        failures = gate.failures(policy)
-    if failures:
-        raise LuieoError(
-            f"INT8 was not written: {'; '.join(failures)}. Try frames more like your water, "
-            f"a --min-int8 below {share:.2f}, or --precision fp16."
+    damage = _damage_by_layer(quantiser, shares, probes)
+    # The second choice is slower, as it spends all that --min-int8 allows.
+    for chosen in dict.fromkeys(frozenset(choose(damage, shares, policy.min_int8, h)) for h in (HARMLESS, 0)):
+        share = sum(shares[name] for name in chosen)
+        log.info(
+            "%d of %d layers and %.1f%% of the MACs that have weights are INT8", len(chosen), len(macs), 100 * share
         )
-    return quantised
+        quantised = quantiser.write(chosen)
+        candidate = convert(quantised, replace(wanted, frame=None)).SerializeToString()
+        with on_cpu(source, Path("FP32")) as before, on_cpu(candidate, Path("INT8")) as after:
+            if not (failures := Gate(before, after, gathered).failures(policy)):
+                return quantised
+        log.info("Failed: %s", "; ".join(failures))
+    raise LuieoError(
+        f"INT8 was not written: {'; '.join(failures)}. Try frames more like your water, "
+        f"a --min-int8 below {share:.2f}, or --precision fp16."
+    )
 
 
-def choose(damage: dict[str, float], shares: dict[str, float], min_share: float) -> set[str]:
+def choose(
+    damage: dict[str, float], shares: dict[str, float], min_share: float, harmless: float = HARMLESS
+) -> set[str]:
     """All layers but those that do most damage for their MACs, while `min_share` of the MACs remain."""
     chosen, spare = set(shares), sum(shares.values()) - min_share
     for name in sorted(shares, key=lambda name: -damage[name] / shares[name]):
-        if shares[name] <= spare and damage[name] > HARMLESS * sum(damage.values()):
+        if shares[name] <= spare and damage[name] > harmless * sum(damage.values()):
             chosen.remove(name)
             spare -= shares[name]
     return chosen

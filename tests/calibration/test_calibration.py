@@ -71,6 +71,8 @@ def test_the_most_harmful_layers_stay_float_within_the_share():
     damage = {"fragile": 9, "large": 20, "bad": 5, "harmless": 0, "other": 1}
     assert set(shares) - choose(damage, shares, 0.8) == {"fragile"}
     assert set(shares) - choose(damage, shares, 0.74) == {"fragile", "bad"}
+    damage["harmless"] = 0.01
+    assert [set(shares) - choose(damage, shares, 0.8, h) for h in (1e-3, 0)] == [{"fragile"}, {"fragile", "harmless"}]
 
 
 def test_a_lone_outlier_does_not_set_the_range():
