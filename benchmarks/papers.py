@@ -2,7 +2,7 @@
 
     python benchmarks/papers.py DATA OUT [luieo-overfit lepf-overfit luieo-bounded lepf-bounded]
 
-DATA holds uodd/, nyu/ and lsui/. Each experiment takes some minutes of one core.
+DATA holds uodd/, nyu/ and lsui/. Each experiment takes 10 to 20 minutes of one core.
 """
 
 import json
