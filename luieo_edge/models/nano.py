@@ -31,8 +31,6 @@ def standardise(image: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     # On three channels, ONNX Runtime pools 20 times slower than it resizes.
     small = F.interpolate(pixels, scale_factor=1 / 8, mode="bilinear") * (1 / 255)
     mean, std = statistics(small)
-    if torch.onnx.is_in_onnx_export():  # For one frame this is the same, in one pass over the pixels instead of two.
-        return F.batch_norm(pixels, mean.flatten() * 255, (std * std).flatten() * 255**2), small, mean, std
     return (pixels - mean * 255) * (1 / 255 / std), small, mean, std
 
 
