@@ -44,18 +44,22 @@ def calibrate(plain: onnx.ModelProto, wanted: ModelSpec, gathered: CalibrationSe
     shares = {name: macs[name] / total for name in quantiser.layers if macs[name] > NEGLIGIBLE * total}
     probes = inputs[: int(np.clip(PROBE_MACS / total, 1, 12))]
     damage = _damage_by_layer(quantiser, shares, probes)
+    with on_cpu(source, Path("FP32")) as fp32:
+        gate = Gate(fp32, gathered, policy)
+    failures: list[str] = []
     # The second choice is slower, as it spends all that --min-int8 allows.
     for chosen in dict.fromkeys(frozenset(choose(damage, shares, policy.min_int8, h)) for h in (HARMLESS, 0)):
+        if failures:
+            log.info("Trying again with more layers in floating point, as %s", "; ".join(failures))
         share = sum(shares[name] for name in chosen)
         log.info(
             "%d of %d layers and %.1f%% of the MACs that have weights are INT8", len(chosen), len(macs), 100 * share
         )
         quantised = quantiser.write(chosen)
         candidate = convert(quantised, replace(wanted, frame=None)).SerializeToString()
-        with on_cpu(source, Path("FP32")) as before, on_cpu(candidate, Path("INT8")) as after:
-            if not (failures := Gate(before, after, gathered).failures(policy)):
+        with on_cpu(candidate, Path("INT8")) as int8:
+            if not (failures := gate.failures(int8)):
                 return quantised
-        log.info("Failed: %s", "; ".join(failures))
     raise LuieoError(
         f"INT8 was not written: {'; '.join(failures)}. Try frames more like your water, "
         f"a --min-int8 below {share:.2f}, or --precision fp16."

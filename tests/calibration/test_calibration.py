@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from luieo_edge.calibration.calibrate import choose
 from luieo_edge.calibration.equalise import equalise
 from luieo_edge.calibration.frames import gather
+from luieo_edge.calibration.gate import Gate
 from luieo_edge.calibration.quantise import Quantiser
 from luieo_edge.calibration.ranges import BINS, Histogram, collect
 from luieo_edge.core.folders import list_images
@@ -40,6 +42,14 @@ def test_int8_asks_for_frames(luieo):
 def test_a_model_that_fails_the_gate_is_not_written(luieo):
     line = luieo.refuses(*INT8, "--calibration", seabed_folder(Path("frames")), "--min-agreement", 1.01)
     assert "FP32's own boxes" in line and "--precision fp16" in line and not Path("m.onnx").exists()
+
+
+def test_a_failed_gate_is_tried_again_with_fewer_int8_layers(luieo, monkeypatch):
+    verdicts = iter([["it lost a little"], []])
+    monkeypatch.setattr(Gate, "failures", lambda *_: next(verdicts))
+    log = luieo(*INT8, "--calibration", seabed_folder(Path("frames")), "--min-int8", 0.3).err
+    first, second = map(int, re.findall(r"(\d+) of \d+ layers", log))
+    assert second < first and log.count("it lost a little") == 1 and Path("m.onnx").exists()
 
 
 def test_calibration_sees_the_tensors_that_inference_sees(pipeline, monkeypatch):
