@@ -109,7 +109,22 @@ def _pixels(path: Path, image: Image.Image, flags: int = cv2.IMREAD_COLOR | cv2.
     if (pixels := cv2.imdecode(np.fromfile(path, np.uint8), flags)) is None:
         np.empty((image.height, image.width, 6), np.uint8)  # OpenCV's decoders hide a lack of memory.
         raise ValueError
+    if image.format in ("JPEG", "MPO") and (pixels[[0, 0, -1, -1], [0, -1, 0, -1]] == 128).reshape(4, -1).all(1).any():
+        _require_whole_jpeg(path)
     return pixels
+
+
+def _require_whole_jpeg(path: Path) -> None:
+    """libjpeg fills in for lost bytes with mid-grey, down to a corner. FFmpeg, which is slower, refuses instead."""
+    import av
+
+    decoder = av.CodecContext.create("mjpeg", "r")
+    decoder.options = {"err_detect": "explode"}
+    with suppress(av.FFmpegError):  # Any other error is of a layout that FFmpeg does not know.
+        try:
+            decoder.decode(av.Packet(path.read_bytes()))
+        except av.InvalidDataError as error:
+            raise ValueError from error
 
 
 def read_image(path: Path) -> Array:

@@ -35,9 +35,19 @@ def test_a_messy_folder_is_done_but_for_its_bad_file(luieo, frames):
     assert sorted(line["file"] for line in read_lines("d.jsonl")) == sorted(good)
 
 
-def test_a_cut_jpeg_is_not_passed_off_as_whole(luieo, frame):
-    Path("cut.jpg").write_bytes(cv2.imencode(".jpg", frame)[1].tobytes()[:9000])
+@pytest.mark.parametrize("turn", [1, 3, 6, 8])
+@pytest.mark.parametrize("resumes", [12_000, None])
+def test_a_jpeg_that_lost_bytes_is_not_passed_off_as_whole(luieo, frame, resumes, turn):
+    whole = jpeg_with_orientation(frame, turn)
+    Path("cut.jpg").write_bytes(whole[:9000] + (whole[resumes:] if resumes else b""))
     assert "cut.jpg is damaged" in luieo.refuses("run", "cut.jpg")
+
+
+@pytest.mark.parametrize(("mode", "progressive"), [("RGB", False), ("RGB", True), ("L", False), ("CMYK", False)])
+def test_a_jpeg_with_grey_borders_is_whole(frame, mode, progressive):
+    bordered = np.pad(frame, ((32, 32), (0, 0), (0, 0)), constant_values=128)
+    Image.fromarray(bordered).convert(mode).save("grey.jpg", progressive=progressive)
+    assert read_image(Path("grey.jpg")).shape == bordered.shape
 
 
 def test_nothing_is_overwritten_without_force_and_the_input_never(luieo, frame):
