@@ -5,7 +5,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache, partial
 from itertools import count
@@ -18,6 +17,7 @@ from av.codec.hwaccel import HWAccel
 
 from luieo_edge.core.images import Array
 from luieo_edge.io.pixels import BT709, Converter
+from luieo_edge.io.quality import RAW_QUALITY, Quality
 from luieo_edge.io.units import Unit, Units
 
 log = logging.getLogger(__name__)
@@ -35,26 +35,6 @@ ENCODERS = {
 DECODERS = ("cuda", "d3d11va", "videotoolbox")
 TRIAL_SIZE, TRIAL_FRAMES, TRIAL_DECIBELS = (320, 192), 3, 30
 _choosing = Lock()
-
-
-@dataclass(frozen=True)
-class Quality:
-    crf: int
-    live: bool
-    """Whether each frame must leave at once."""
-    bit_rate: float | None = None
-    """A cap, in bits a second."""
-    key_frames: int = 60
-
-    def at(self, crf: int | None) -> "Quality":
-        return replace(self, crf=crf or self.crf)
-
-
-FILE_QUALITY, LIVE_QUALITY, RAW_QUALITY = (
-    Quality(21, False, None, 250),
-    Quality(24, True, 12e6),
-    Quality(18, True, 40e6),
-)
 
 
 class Encoder:

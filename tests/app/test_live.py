@@ -136,6 +136,20 @@ def test_segments_are_cut_by_time():
     assert 0.5 < frame_times("dive-0002.mp4")[-1] < 1
 
 
+def test_crf_reaches_the_recording_and_the_ground_station(monkeypatch):
+    monkeypatch.setenv("LUIEO_CODECS", "cpu")
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as station:
+        station.bind(("127.0.0.1", 0))
+        station.settimeout(30)
+        outputs = "--out", "dive.mp4", "--out", f"udp://127.0.0.1:{station.getsockname()[1]}"
+        with live_run(f"gst:{gst_pattern()}", *outputs, "--crf", 33) as run:
+            sent = b"".join(station.recv(2000) for _ in range(10))
+            run.wait_for_frames(5)
+            run.stop(signal.SIGTERM)
+    # x264 writes its settings into the first frame.
+    assert b"crf=33.0" in sent and b"crf=33.0" in Path("dive-0001.mp4").read_bytes()
+
+
 def test_a_taken_port_suggests_a_second_endpoint(luieo):
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as pilot:
         pilot.bind(("127.0.0.1", 0))

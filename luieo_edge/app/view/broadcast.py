@@ -15,7 +15,8 @@ from luieo_edge.app.view import mp4
 from luieo_edge.app.view.messages import Head, Heads, browser_corrects, pack, pixels_to_send
 from luieo_edge.core.images import Array
 from luieo_edge.core.result import Result
-from luieo_edge.io.codecs import Encoder, Quality
+from luieo_edge.io.codecs import Encoder
+from luieo_edge.io.quality import Quality
 from luieo_edge.io.units import TICK, USUAL_DURATION, Unit
 
 MAX_ENTRIES = 600  # Since the last key frame.

@@ -11,7 +11,8 @@ from luieo_edge.app.view import mp4
 from luieo_edge.app.view.broadcast import ENCODED_SHARE
 from luieo_edge.app.view.messages import Head, Heads, browser_corrects, pack, percent, pixels_to_send
 from luieo_edge.core.result import Result
-from luieo_edge.io.codecs import Encoder, Quality
+from luieo_edge.io.codecs import Encoder
+from luieo_edge.io.quality import Quality
 from luieo_edge.io.sources.video import VideoFile
 from luieo_edge.io.units import TICK, Unit
 

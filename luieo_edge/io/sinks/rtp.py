@@ -9,7 +9,8 @@ import av
 from luieo_edge.core.addresses import host_and_port
 from luieo_edge.core.errors import LuieoError, first_line
 from luieo_edge.core.result import Result
-from luieo_edge.io.codecs import LIVE_QUALITY, Encoder
+from luieo_edge.io.codecs import Encoder
+from luieo_edge.io.quality import LIVE_QUALITY
 from luieo_edge.io.sinks.base import Sink, picture
 from luieo_edge.io.units import TICK, Muxer
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from luieo_edge.core.frame import Recorded
 from luieo_edge.core.result import Result
-from luieo_edge.io.codecs import LIVE_QUALITY, Encoder
+from luieo_edge.io.codecs import Encoder
+from luieo_edge.io.quality import LIVE_QUALITY
 from luieo_edge.io.sinks.base import Sink, picture
 from luieo_edge.io.sinks.budget import Budget
 from luieo_edge.io.sinks.fragments import CONTAINERS, Fragments

@@ -6,7 +6,8 @@ from pathlib import Path
 from luieo_edge.core.files import atomic
 from luieo_edge.core.frame import Clip
 from luieo_edge.core.result import Result
-from luieo_edge.io.codecs import FILE_QUALITY, Encoder
+from luieo_edge.io.codecs import Encoder
+from luieo_edge.io.quality import FILE_QUALITY
 from luieo_edge.io.sinks.base import Sink, picture
 from luieo_edge.io.sinks.fragments import CONTAINERS, Fragments
 from luieo_edge.io.sinks.tracks import finish_video

@@ -19,10 +19,11 @@ from luieo_edge.core.addresses import redact
 from luieo_edge.core.errors import first_line
 from luieo_edge.core.frame import Frame
 from luieo_edge.core.images import Array
-from luieo_edge.io.codecs import RAW_QUALITY, Encoder
+from luieo_edge.io.codecs import Encoder
 from luieo_edge.io.decoding import LiveDecoder
 from luieo_edge.io.memory import Trimmer
 from luieo_edge.io.pixels import Converter, progressive, ratio
+from luieo_edge.io.quality import RAW_QUALITY
 from luieo_edge.io.sources.base import STALL_SECONDS, Frames, Source, SourceInfo, Waiting
 from luieo_edge.io.units import Unit, Units
 
