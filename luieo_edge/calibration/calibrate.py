@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Collection
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import onnx
@@ -21,6 +23,7 @@ from luieo_edge.core.spec import ModelSpec
 from luieo_edge.core.threads import default_threads
 from luieo_edge.graphs.convert import convert
 from luieo_edge.graphs.cost import layers
+from luieo_edge.graphs.editing import copy_of
 from luieo_edge.runtime.backends.base import Tensors
 from luieo_edge.runtime.backends.onnxruntime import Session
 from luieo_edge.runtime.proof import on_cpu
@@ -80,16 +83,22 @@ def choose(
 
 def _damage_by_layer(quantiser: Quantiser, tried: Collection[str], probes: list[Array]) -> dict[str, float]:
     """How far the outputs move when each layer alone is INT8."""
+    with TemporaryDirectory() as folder:
+        # Large weights are written once, beside the graph, as copying them for each layer takes longer than running it.
+        light, path = copy(quantiser), str(Path(folder, "trial.onnx"))
+        light.model = copy_of(quantiser.model)
+        onnx.save(light.model, path, save_as_external_data=True, location="weights", size_threshold=1 << 16)
 
-    def outputs(layers: Collection[str]) -> list[Tensors]:
-        session = Session(quantiser.write(layers).SerializeToString(), default_threads())
-        return [session.run({"image": image}) for image in probes]
+        def outputs(layers: Collection[str]) -> list[Tensors]:
+            onnx.save(light.write(layers), path)
+            session = Session(path, default_threads())
+            return [session.run({"image": image}) for image in probes]
 
-    expected = outputs([])
-    return {
-        name: sum(map(_damage, expected, outputs([name])))
-        for name in track(tried, "Trying each layer", len(tried), "layers")
-    }
+        expected = outputs([])
+        return {
+            name: sum(map(_damage, expected, outputs([name])))
+            for name in track(tried, "Trying each layer", len(tried), "layers")
+        }
 
 
 def _damage(expected: Tensors, actual: Tensors) -> float:
