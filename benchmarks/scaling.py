@@ -7,24 +7,41 @@ DATA holds uodd/ and video/reef_720p.mp4. Needs Linux and FFmpeg.
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import cv2
+from loopback import PORT, get
 
 
-def timed(title, *arguments):
+def timed(title, *arguments, until=None):
+    """To the program's end, or for one that goes on serving, `until` that returns true."""
     began = time.perf_counter()
     child = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while until and not until():
+        if child.poll() is not None:
+            sys.exit(f"{title} failed")
+        time.sleep(0.05)
+    if until:
+        os.kill(child.pid, signal.SIGTERM)
     _, status, usage = os.wait4(child.pid, 0)
-    seconds = "failed" if status else f"{time.perf_counter() - began:.2f}"
+    seconds = "failed" if status and not until else f"{time.perf_counter() - began:.2f}"
     print(f"| {title} | {seconds} | {usage.ru_maxrss * 1024 / 1e6:.0f} |", flush=True)
 
 
-def luieo(title, command):
-    timed(title, "-m", "luieo_edge", *command.split())
+def luieo(title, command, until=None):
+    timed(title, "-m", "luieo_edge", *command.split(), until=until)
+
+
+def player_has(seconds):
+    with suppress(OSError):
+        state = json.loads(get("state"))
+        return state["finished"] or len(state["dive"]["marks"]) >= seconds
 
 
 def stills(data):
@@ -48,6 +65,11 @@ def video(data):
         luieo(f"`run`, {seconds} s of 720p video", f"run {seconds}.mp4 --force")
         luieo(f"`survey`, {seconds} s of 720p video", f"survey {seconds}.mp4 --out survey{time.time()}")
         luieo(f"`pick`, {seconds} s of 720p video", f"pick {seconds}.mp4 --count 20 --out picked --force")
+        for done, ready in (("first second", 1), ("whole", seconds + 1)):
+            serve = f"run {seconds}.mp4 --serve {PORT}"
+            luieo(f"The player's {done}, {seconds} s of 720p video", serve, partial(player_has, ready))
+        call = f"import luieo_edge; luieo_edge.run('{seconds}.mp4', detections='d.jsonl', force=True)"
+        timed(f"`luieo_edge.run` to tracks, {seconds} s of 720p video", "-c", call)
     luieo("`survey --workers 1`, 60 s of 720p video", f"survey 60.mp4 --workers 1 --out survey{time.time()}")
 
 

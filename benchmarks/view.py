@@ -6,25 +6,18 @@ Needs Linux, FFmpeg and Chromium. The age is the page's own figure: from a frame
 """
 
 import argparse
-import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
+from loopback import PAGE, PORT, RTP, camera_clip, cpu_seconds, sender
 from playwright.sync_api import sync_playwright
 
-FFMPEG = ["ffmpeg", "-v", "error", "-nostdin"]
-RTP, PAGE = "udp://127.0.0.1:15602", "http://127.0.0.1:18080/"
 MEGABITS = 5
-
-
-def cpu_seconds(pid):
-    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
 
 
 def watch(page, pid, seconds):
@@ -50,15 +43,10 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, default=15)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        clip = Path(folder, "clip.ts")
-        encode = (
-            f"-t 5 -an -vf scale=1280:720,fps=30 -c:v libx264 -preset veryfast -tune zerolatency -g 30 -b:v {MEGABITS}M"
-        )
-        subprocess.run([*FFMPEG, "-i", given.video, *encode.split(), clip], check=True)
-        send = [*FFMPEG, "-re", "-stream_loop", "-1", "-i", clip, *f"-c copy -rtpflags skip_rtcp -f rtp {RTP}".split()]
+        clip = camera_clip(given.video, folder, MEGABITS)
         with (
-            subprocess.Popen([sys.executable, "-m", "luieo_edge", "run", RTP, "--serve", "18080"], cwd=folder) as run,
-            subprocess.Popen(send, stdout=subprocess.DEVNULL) as sender,
+            subprocess.Popen([sys.executable, "-m", "luieo_edge", "run", RTP, "--serve", PORT], cwd=folder) as run,
+            sender(clip) as camera,
         ):
             try:
                 quiet = ["--disable-background-networking", "--disable-component-update"]
@@ -67,4 +55,4 @@ if __name__ == "__main__":
                 watch(browser.new_page(), run.pid, given.seconds)
             finally:
                 run.terminate()
-                sender.terminate()
+                camera.terminate()
