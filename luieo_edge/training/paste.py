@@ -21,8 +21,6 @@ MAX_HIDDEN = 0.2  # Of the box of an animal that is already there.
 MIN_CONTRAST = 0.7  # Of the frame's spread. A fainter animal would be a box around nothing.
 SIDES = (0.024, 0.45)  # An animal's long side, as shares of the network's size.
 OBJECT_SIDES = (0.05, 0.5)  # A smaller object could not be told from a far fish.
-FROM_ABOVE_SHARE = 0.25  # A camera that looks down sees a fish narrower, and on any heading.
-BLURRED_SHARE = 0.25  # Out of focus, or fast. Objects are blurred as often, so that blur names no class.
 KEPT, KEPT_SIDE = 4096, 256  # Decoding is most of the work, so this many stay in memory, at up to this size.
 
 
@@ -59,15 +57,12 @@ class Cutouts:
         rows, faintest = np.zeros((0, 5)), MIN_CONTRAST * np.mean(cv2.meanStdDev(frame[::4])[1])
         for kind in kinds:
             cutout, light = self.read(self.files[kind][rng.integers(len(self.files[kind]))])
-            depth = log_uniform(rng, 0.8, 1.3)
             if kind < 0:
                 side, degrees = size * log_uniform(rng, *OBJECT_SIDES), rng.normal(0, 60)
             else:
                 side = np.clip(max(cutout.shape) * log_uniform(rng, 0.18, 1.5), *np.multiply(SIDES, size))
                 degrees = rng.normal(0, 22)
-                if rng.random() < FROM_ABOVE_SHARE:
-                    degrees, depth = rng.uniform(-90, 90), log_uniform(rng, 0.4, 1)
-            cutout = _posed(rng, cutout, side, depth, degrees)
+            cutout = _posed(rng, cutout, side, degrees)
             extent = np.array(cutout.shape[1::-1])
             if extent.min() < 4 or (extent > frame.shape[1::-1]).any():
                 continue
@@ -94,30 +89,18 @@ def _read(path: Path) -> tuple[Array, Array]:
     return pixels, np.array(cv2.mean(pixels)[:3])
 
 
-def _posed(rng: Rng, animal: Array, side: float, depth: float, degrees: float) -> Array:
-    """Scaled to a long `side` and by `depth` in height, turned, perhaps mirrored and blurred, and trimmed."""
+def _posed(rng: Rng, animal: Array, side: float, degrees: float) -> Array:
+    """Scaled to a long `side`, turned, perhaps mirrored, and trimmed to its outline."""
     height, width = animal.shape[:2]
-    scale = side / max(height, width) * np.array([1, depth])
+    scale = side / max(height, width) * np.array([1, log_uniform(rng, 0.8, 1.3)])
     shape = np.maximum(scale * (width, height), 1).astype(int)
     animal = resize(cv2.flip(animal, 1) if rng.random() < 0.5 else animal, tuple(shape.tolist()))
     radius = int(np.hypot(*shape)) + 2
     turn = cv2.getRotationMatrix2D((shape / 2).tolist(), degrees, 1)
     turn[:, 2] += (radius - shape) / 2
     animal = cv2.warpAffine(animal, turn, (radius, radius))
-    faintest = 96
-    if rng.random() < BLURRED_SHARE:
-        animal, faintest = _blurred(rng, animal, side), 48
-    left, top, width, height = cv2.boundingRect((animal[..., 3] > faintest).view(np.uint8))
+    left, top, width, height = cv2.boundingRect((animal[..., 3] > 96).view(np.uint8))
     return animal[top : top + height, left : left + width]
-
-
-def _blurred(rng: Rng, animal: Array, side: float) -> Array:
-    """Smeared along a line, and out of focus."""
-    reach = round(side * rng.uniform(0, 0.06))
-    start = rng.integers(2 * reach + 1, size=2)
-    streak = np.zeros((2 * reach + 1,) * 2, np.float32)
-    cv2.line(streak, start.tolist(), (2 * reach - start).tolist(), (1,))
-    return cv2.GaussianBlur(cv2.filter2D(animal, -1, streak / streak.sum()), (0, 0), side * rng.uniform(0.005, 0.025))
 
 
 def hides(box: Array, others: Array) -> bool:
