@@ -29,6 +29,8 @@ def open_boxes(path: Path, split: Split) -> BoxSet:
     """A COCO file, a data.yaml, a set's folder (of which `split` is taken) or a split's folder."""
     found = find_boxes(_existing(path), split)
     if found is None:
+        if split == "all" and any(find_coco(path, name) for name in SPLIT_NAMES):
+            raise _kept_apart(path)
         raise LuieoError(
             f"No {split} labels in {path}. Give a COCO .json file, a YOLO data.yaml or a folder of VOC files."
         )
@@ -38,6 +40,10 @@ def open_boxes(path: Path, split: Split) -> BoxSet:
         raise LuieoError(f"None of the pictures of {path} were found. Put them beside the labels.")
     log.info("%s%s", found.summary(), _PARTS.get(split, "") if found.split is None else "")
     return found
+
+
+def _kept_apart(path: Path) -> LuieoError:
+    return LuieoError(f"{path} keeps its splits apart. Score one at a time, with --split train, val or test.")
 
 
 def _no_such_part(path: Path, split: Split) -> LuieoError:
@@ -83,6 +89,8 @@ def open_pairs(path: Path, split: Split, quiet: bool = False, unseen: bool = Fal
     named = {name: folder for name in SPLIT_NAMES if (folder := split_folder(_existing(path), name))}
     root = next((named[wanted] for wanted in search_order(split) if wanted in named), path)
     if named and root == path:
+        if split == "all":
+            raise _kept_apart(path)
         raise LuieoError(f"{path} has no {split} split. Name one of its folders.")
     pairs = [Pair(*files) for files in _matched(root, RAW_FOLDERS, REFERENCE_FOLDERS)]
     if (root / "raw-890").is_dir() and len(pairs) > UIEB_HELD_OUT:

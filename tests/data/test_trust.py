@@ -40,6 +40,13 @@ def test_an_unsplit_set_holds_a_run_of_frames_out(description):
         open_pairs(pair_set(Path("few")), "val")
 
 
+def test_all_of_a_set_that_keeps_its_splits_apart_names_the_remedy():
+    pair_set(Path("pairs/train"))
+    for opening, path in ((open_boxes, coco_set(Path("coco"))), (open_pairs, Path("pairs"))):
+        with pytest.raises(LuieoError, match="one at a time"):
+            opening(path, "all")
+
+
 @pytest.mark.parametrize("count", [10, 99, 150, 1001, 20_000])
 def test_the_parts_make_the_whole(count):
     train, val = (part_of(list(range(count)), split) for split in ("train", "val"))
