@@ -50,7 +50,7 @@ class Encoder(nn.Module):
 
         try:
             source: Any = timm.create_model(PRETRAINED, pretrained=True).eval()
-        except (OSError, RuntimeError) as error:
+        except Exception as error:  # The errors of the hub and of its HTTP client share no narrower base.
             raise LuieoError(
                 f"Cannot download timm/{PRETRAINED} ({first_line(error)}). "
                 "Go online once, or start from the shipped model with `--from shipped`."
